@@ -1,0 +1,33 @@
+// Reading and writing models: ONNX's binary form, its text form (.onnxtxt), and external data.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "graph/model.h"
+
+namespace onnxopt {
+
+// The extension picks the form. Large weights stay in their files, mapped. Nodes are sorted, checked against
+// their schemas and given unique value names, but types are not inferred yet. Errors name the file.
+absl::StatusOr<Model> LoadModel(const std::filesystem::path& path);
+// From memory, where no external data can be resolved.
+absl::StatusOr<Model> ParseModelBytes(std::string bytes);
+absl::StatusOr<Model> ParseModelText(std::string_view text);
+
+struct SaveOptions {
+  // Write large weights to "<file>.data" at any size. Above 2 GB that happens regardless.
+  bool external_data = false;
+};
+
+// The output appears whole or not at all, also where it replaces the model's own source.
+absl::Status SaveModel(const Model& model, const std::filesystem::path& path,
+                       const SaveOptions& options = {});
+absl::StatusOr<std::string> SerializeModel(const Model& model);
+
+// The text form, for reading by people and tests. SaveModel also checks that the text loses nothing.
+absl::StatusOr<std::string> PrintModel(const Model& model);
+// One node as "y = Transpose<perm=[1,0]>(x)", without its name. Subgraphs are printed in full.
+std::string PrintNode(const Node& node);
+
+}  // namespace onnxopt

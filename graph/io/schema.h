@@ -1,0 +1,35 @@
+// What libonnx knows about operators, without its protobuf types.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "graph/model.h"
+
+namespace onnxopt {
+
+// The newest version of ONNX's own domain that libonnx knows.
+int NewestOpset();
+std::string OnnxLibraryVersion();
+
+// The opset in which the operator took the form it has at `operation.opset`. 0 when libonnx does not know
+// the operator, or the opset is newer than libonnx. Cheap enough to ask for every node.
+int SinceVersion(const Operation& operation);
+
+// The output types by libonnx's own rule, from the inputs' types and small constants. A size that it cannot
+// tell becomes a new symbol. Null where there is no rule, or the rule fails. Not for Einsum, whose rule
+// crashes, nor for nodes with subgraphs.
+std::optional<std::vector<Type>> InferBySchema(const Node& node, SizeFacts& sizes);
+
+// The body by which ONNX defines this operator, for Instantiate; its `defaults` hold the schema's default
+// attributes. `input_types` has an entry for each input, ignored where the input is left out. Null where
+// ONNX defines no body.
+absl::StatusOr<std::shared_ptr<const Function>> SchemaFunction(const Node& node,
+                                                               std::span<const Type> input_types);
+
+// The tensor of a Constant node's `sparse_value`.
+absl::StatusOr<Tensor> DenseTensorOf(const OpaqueAttribute& sparse_value);
+
+}  // namespace onnxopt
