@@ -84,6 +84,9 @@ Dim Max(const Dim& a, const Dim& b);
 Dim Broadcast(const Dim& a, const Dim& b);
 // Whether a <= b is certain.
 bool AlwaysAtMost(const Dim& a, const Dim& b);
+// Of two expressions for one size, whether `a` is the better one to keep: it leans less on sizes that the
+// inputs do not decide, or it is shorter.
+bool IsPlainer(const Dim& a, const Dim& b);
 
 using Shape = std::vector<Dim>;
 

@@ -120,6 +120,17 @@ bool AlwaysAtMost(const Dim& a, const Dim& b) {
   return NeverNegative(b - a, /*depth=*/4);
 }
 
+bool IsPlainer(const Dim& a, const Dim& b) {
+  const auto obscurity = [](const Dim& dim) {
+    int newest_unknown = -1;
+    for (const Symbol* symbol : dim.symbols()) {
+      if (symbol->kind != Symbol::Kind::kInputSize) newest_unknown = symbol->id;
+    }
+    return std::pair(newest_unknown, dim.complexity());
+  };
+  return a != b && obscurity(a) < obscurity(b);
+}
+
 Dim Min(const Dim& a, const Dim& b) { return Extreme(Kind::kMin, a, b); }
 Dim Max(const Dim& a, const Dim& b) { return Extreme(Kind::kMax, a, b); }
 

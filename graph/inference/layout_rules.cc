@@ -1,0 +1,192 @@
+// Operators that read shapes, make tensors of a given shape, or rearrange axes.
+#include "graph/inference/inference.h"
+#include "graph/inference/rule.h"
+#include "graph/node_arguments.h"
+
+namespace onnxopt::inference {
+namespace {
+
+// For the operators that leave the elements in their order.
+absl::Status Reshaped(Context& c, Shape shape) {
+  if (c.contents(0) && HasFollowedContents(c.out().element, shape) &&
+      Product(shape) == std::ssize(*c.contents(0))) {
+    c.out().contents = *c.contents(0);
+  }
+  c.out().shape = std::move(shape);
+  return absl::OkStatus();
+}
+
+absl::Status ShapeOf(Context& c) {
+  c.out() = {.element = DataType::kInt64};
+  if (!c.shape(0)) {
+    c.out().shape = c.UnknownShape(1);
+    return absl::OkStatus();
+  }
+  const int64_t rank = std::ssize(*c.shape(0));
+  const auto position = [&](int64_t axis) {
+    return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+  };
+  const int64_t start = position(c.node.attributes.Int("start")),
+                end = position(c.node.attributes.Int("end", rank));
+  c.out().shape = Shape{std::max<int64_t>(end - start, 0)};
+  c.SetContents(c.out(), [&](const Ints& index) { return (*c.shape(0))[start + index[0]]; });
+  return absl::OkStatus();
+}
+
+absl::Status Size(Context& c) {
+  c.out() = {.element = DataType::kInt64, .shape = Shape()};
+  c.out().contents = {c.shape(0) ? Product(*c.shape(0)) : c.UnknownSize()};
+  return absl::OkStatus();
+}
+
+// A computed size is taken at its word. Strictly, one that turns out to be 0 copies the input's size instead;
+// that gives a shape which no exporter intends, and only on an empty tensor.
+absl::Status Reshape(Context& c) {
+  const std::optional<std::vector<Dim>> target = c.ContentsOrUnknown(1);
+  if (!target) return absl::OkStatus();
+  const Shape* input = c.shape(0);
+  Shape shape;
+  std::vector<size_t> open;  // the axes whose size follows from the others
+  for (const Dim& size : *target) {
+    const size_t axis = shape.size();
+    if (size == 0 && !c.node.attributes.Int("allowzero")) {
+      if (input && axis >= input->size())
+        return Invalid("the target copies axis ", axis, " of ", ToString(*input));
+      shape.push_back(input ? (*input)[axis] : c.UnknownSize());
+    } else {
+      if (size.lower_bound() < 0) open.push_back(axis);
+      shape.push_back(size.lower_bound() < 0 ? 1 : size);
+    }
+  }
+  if (!input || open.size() > 1) {
+    for (size_t axis : open) shape[axis] = c.UnknownSize();
+    return Reshaped(c, std::move(shape));
+  }
+  const Dim count = Product(*input), stated = Product(shape);
+  if (!open.empty()) shape[open[0]] = stated == 0 ? c.UnknownSize() : FloorDiv(count, stated);
+  if (!c.Unify(count, Product(shape)).ok())
+    return Invalid("cannot reshape ", ToString(*input), " to ", ToString(*target));
+  return Reshaped(c, std::move(shape));
+}
+
+absl::Status Flatten(Context& c) {
+  if (!c.shape(0)) return Reshaped(c, c.UnknownShape(2));
+  const std::span<const Dim> input = *c.shape(0);
+  const int64_t given = c.node.attributes.Int("axis", 1);
+  ABSL_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(given, input.size() + (given >= 0)));
+  return Reshaped(c, {Product(input.first(axis)), Product(input.subspan(axis))});
+}
+
+absl::Status Squeeze(Context& c) {
+  const std::optional<Ints> given = IntsArgument(c.node, "axes", 1);
+  if (!c.shape(0) || !given) return absl::OkStatus();
+  const Shape& input = *c.shape(0);
+  // Runtimes disagree on whether an empty list means all axes or none.
+  if (given->empty() && c.node.input(1) &&
+      std::ranges::any_of(input, [](const Dim& dim) { return dim.lower_bound() <= 1; })) {
+    return absl::OkStatus();
+  }
+  std::vector<bool> removed(input.size());
+  for (int64_t listed : *given) {
+    ABSL_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(listed, input.size()));
+    ABSL_RETURN_IF_ERROR(c.Unify(input[axis], 1).status());
+    removed[axis] = true;
+  }
+  Shape shape;
+  for (size_t axis = 0; axis < input.size(); ++axis) {
+    if (given->empty() && !input[axis].is_constant() && input[axis].lower_bound() <= 1)
+      return absl::OkStatus();
+    if (given->empty() ? input[axis] != 1 : !removed[axis]) shape.push_back(input[axis]);
+  }
+  return Reshaped(c, std::move(shape));
+}
+
+absl::Status Unsqueeze(Context& c) {
+  const std::optional<Ints> given = IntsArgument(c.node, "axes", 1);
+  if (!c.shape(0) || !given) return absl::OkStatus();
+  Shape shape = *c.shape(0);
+  ABSL_ASSIGN_OR_RETURN(Ints axes, NormalizeAxes(*given, shape.size() + given->size()));
+  std::ranges::sort(axes);
+  for (int64_t axis : axes) shape.insert(shape.begin() + axis, 1);
+  return Reshaped(c, std::move(shape));
+}
+
+absl::Status Transpose(Context& c) {
+  const std::optional<Ints> perm = PermutationOf(c.node);
+  if (!perm) return c.node.attributes.Has("perm") ? Invalid("'perm' is not a permutation") : absl::OkStatus();
+  const Shape input = c.shape(0) ? *c.shape(0) : c.UnknownShape(perm->size());
+  if (input.size() != perm->size())
+    return Invalid("'perm' has ", perm->size(), " axes for ", ToString(input));
+  c.out().shape.emplace();
+  for (int64_t axis : *perm) c.out().shape->push_back(input[axis]);
+  c.SetContents(c.out(), [&](const Ints& index) {
+    Ints source(index.size());
+    for (size_t i = 0; i < index.size(); ++i) source[(*perm)[i]] = index[i];
+    return ElementAt(c.in(0), source);
+  });
+  return absl::OkStatus();
+}
+
+std::optional<Shape> ShapeArgument(Context& c, int input) {
+  std::optional<Shape> shape = c.ContentsOrUnknown(input);
+  if (shape) {
+    for (Dim& dim : *shape) dim = c.SizeFrom(dim);
+  }
+  return shape;
+}
+
+absl::Status Expand(Context& c) {
+  const std::optional<Shape> target = ShapeArgument(c, 1);
+  if (!c.shape(0) || !target) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(c.out().shape, c.Broadcast(*c.shape(0), *target));
+  c.SetContents(c.out(), [&](const Ints& index) { return ElementAt(c.in(0), index); });
+  return absl::OkStatus();
+}
+
+absl::Status ConstantOfShape(Context& c) {
+  const Weight* fill = c.node.attributes.Get<Weight>("value");
+  c.out() = {.element = fill ? fill->type() : DataType::kFloat, .shape = ShapeArgument(c, 0)};
+  const std::optional<std::vector<Dim>> element = fill ? TypeOf(*fill).contents : std::nullopt;
+  if (element && element->size() == 1) c.SetContents(c.out(), [&](const Ints&) { return (*element)[0]; });
+  return absl::OkStatus();
+}
+
+absl::Status Tile(Context& c) {
+  std::optional<Shape> shape = ShapeArgument(c, 1);
+  if (!c.shape(0)) return absl::OkStatus();
+  if (!shape || shape->size() != c.shape(0)->size()) shape = c.UnknownShape(c.shape(0)->size());
+  for (size_t axis = 0; axis < shape->size(); ++axis) (*shape)[axis] = (*shape)[axis] * (*c.shape(0))[axis];
+  c.out().shape = std::move(shape);
+  return absl::OkStatus();
+}
+
+absl::Status Range(Context& c) {
+  const auto scalar = [&](int input) { return ElementAt(c.in(input), {0}); };
+  const std::optional<Dim> start = scalar(0), limit = scalar(1), delta = scalar(2);
+  if (!start || !limit || !delta || !delta->is_constant() || *delta == 0) {
+    c.out().shape = c.UnknownShape(1);
+    return absl::OkStatus();
+  }
+  const int64_t sign = delta->lower_bound() > 0 ? 1 : -1;
+  c.out().shape = Shape{FloorDiv(Max((*limit - *start) * sign, 0) + *delta * sign - 1, *delta * sign)};
+  c.SetContents(c.out(), [&](const Ints& index) { return *start + *delta * index[0]; });
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddLayoutRules(Rules& rules) {
+  rules.Add({"Shape"}, ShapeOf);
+  rules.Add({"Size"}, Size);
+  rules.Add({"Reshape"}, Reshape);
+  rules.Add({"Flatten"}, Flatten);
+  rules.Add({"Squeeze"}, Squeeze);
+  rules.Add({"Unsqueeze"}, Unsqueeze);
+  rules.Add({"Transpose"}, Transpose);
+  rules.Add({"Expand"}, Expand);
+  rules.Add({"ConstantOfShape"}, ConstantOfShape);
+  rules.Add({"Tile"}, Tile);
+  rules.Add({"Range"}, Range);
+}
+
+}  // namespace onnxopt::inference

@@ -1,0 +1,87 @@
+// What an inference rule works with.
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <string_view>
+
+#include "absl/container/flat_hash_map.h"
+#include "graph/model.h"
+
+namespace onnxopt::inference {
+
+// The contents of larger tensors are not followed.
+inline constexpr int64_t kMaxContents = 64;
+
+// Whether the contents of such a tensor are followed.
+bool HasFollowedContents(DataType element, const Shape& shape);
+
+// One node's view of the analysis. A rule sets what it can tell of `outputs`, and leaves the rest unknown.
+class Context {
+ public:
+  Context(const Node& node, SizeFacts& sizes, bool conditional);
+
+  const Node& node;
+  // Each starts with the first input's element type.
+  std::vector<Type> outputs;
+
+  Type& out() { return outputs[0]; }
+  // An input that is left out has an unknown type.
+  const Type& in(int index) const;
+  const Shape* shape(int index) const { return in(index).shape ? &*in(index).shape : nullptr; }
+  const std::vector<Dim>* contents(int index) const {
+    return in(index).contents ? &*in(index).contents : nullptr;
+  }
+  // With new symbols where the contents are unknown. Null where even their number is.
+  std::optional<std::vector<Dim>> ContentsOrUnknown(int index);
+
+  Dim UnknownSize() { return sizes_.NewSymbol(); }
+  Dim UnknownInteger() { return sizes_.NewSymbol(Symbol::Kind::kInteger); }
+  Shape UnknownShape(size_t rank);
+  // A size that an integer states, unless it may be negative.
+  Dim SizeFrom(const Dim& integer) { return integer.lower_bound() >= 0 ? integer : UnknownSize(); }
+
+  void Record(Constraint::Kind kind, const Dim& a, const Dim& b);
+  // These record the constraint, and fail where it cannot hold. They return the resulting size.
+  absl::StatusOr<Dim> Unify(const Dim& a, const Dim& b);
+  absl::StatusOr<Dim> Broadcast(const Dim& a, const Dim& b);
+  absl::StatusOr<Shape> Broadcast(const Shape& a, const Shape& b);
+
+  // Sets the output's contents, if they are followed, from its index to an element or null.
+  void SetContents(Type& output, const std::function<std::optional<Dim>(const Ints& index)>& element_at);
+
+ private:
+  SizeFacts& sizes_;
+  bool conditional_;
+};
+
+// The element of a tensor whose contents are known, with broadcasting. Null where they are not.
+std::optional<Dim> ElementAt(const Type& type, const Ints& index);
+
+// Unimplemented hands the node to libonnx's rule; any other error is a contradiction.
+using Rule = absl::Status (*)(Context&);
+
+class Rules {
+ public:
+  void Add(std::initializer_list<std::string_view> ops, Rule rule) {
+    for (std::string_view op : ops) rules_[op] = rule;
+  }
+  Rule Find(std::string_view op) const {
+    const auto found = rules_.find(op);
+    return found == rules_.end() ? nullptr : found->second;
+  }
+
+ private:
+  absl::flat_hash_map<std::string_view, Rule> rules_;
+};
+
+void AddElementwiseRules(Rules& rules);
+void AddIndexingRules(Rules& rules);
+void AddLayoutRules(Rules& rules);
+void AddProductRules(Rules& rules);
+void AddWindowRules(Rules& rules);
+
+// If, Loop and Scan. `infer_body` infers a subgraph whose inputs have their types.
+void InferControlFlow(Context& context, const std::function<void(Graph&)>& infer_body);
+
+}  // namespace onnxopt::inference
