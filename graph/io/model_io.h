@@ -2,11 +2,15 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 
 #include "graph/model.h"
 
 namespace onnxopt {
+
+// Whether the name ends in .onnxtxt, in any case.
+bool IsTextPath(const std::filesystem::path& path);
 
 // The extension picks the form. Large weights stay in their files, mapped. Nodes are sorted, checked against
 // their schemas and given unique value names, but types are not inferred yet. Errors name the file.
@@ -18,6 +22,10 @@ absl::StatusOr<Model> ParseModelText(std::string_view text);
 struct SaveOptions {
   // Write large weights to "<file>.data" at any size. Above 2 GB that happens regardless.
   bool external_data = false;
+  // Called after each write and each rename.
+  std::function<void(int64_t bytes_written, int64_t bytes_in_all)> progress;
+  // Told of annotations that are left out because the values they name are gone.
+  std::function<void(const std::string& message)> warn;
 };
 
 // The output appears whole or not at all, also where it replaces the model's own source.

@@ -1,0 +1,67 @@
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "graph/io/import.h"
+#include "graph/io/model_io.h"
+#include "graph/io/text_form.h"
+
+namespace onnxopt {
+namespace {
+
+// Names the things that people most often have in place of a model.
+absl::Status RefuseOtherFormats(std::string_view bytes, bool is_text) {
+  if (bytes.empty()) return Invalid("the file is empty");
+  const std::string_view start = absl::StripLeadingAsciiWhitespace(bytes.substr(0, 256));
+  if (start.starts_with("version https://git-lfs")) {
+    return Invalid("this is a Git LFS pointer, not the model; fetch that with `git lfs pull`");
+  }
+  if (absl::StartsWithIgnoreCase(start, "<!doctype html") || absl::StartsWithIgnoreCase(start, "<html")) {
+    return Invalid("this is an HTML page, not a model; download the raw file");
+  }
+  if (bytes.starts_with("PK\x03\x04")) {
+    return Invalid("this is a zip archive, such as a PyTorch checkpoint; unpack it, or export it to ONNX");
+  }
+  if (bytes.starts_with("\x1f\x8b")) return Invalid("this is a gzip archive; unpack it first");
+  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
+    return Invalid("this is UTF-16 text; ONNX's text form must be UTF-8");
+  }
+  if (!is_text && start.starts_with("<") && absl::StrContains(start, "ir_version")) {
+    return Invalid("this is ONNX's text form, whose file name must end in .onnxtxt");
+  }
+  if (is_text && bytes.starts_with("\x08")) {
+    return Invalid("this is a binary model, whose file name must not end in .onnxtxt");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Model> Parse(const io::SharedBytes& bytes, bool is_text, io::ExternalData* external) {
+  ABSL_RETURN_IF_ERROR(RefuseOtherFormats(bytes.view, is_text));
+  if (is_text) return io::ImportText(bytes.view, external);
+  ABSL_ASSIGN_OR_RETURN(const io::Skeleton skeleton, io::StripRawData(bytes));
+  return io::ImportSkeleton(skeleton, external);
+}
+
+}  // namespace
+
+bool IsTextPath(const std::filesystem::path& path) {
+  return absl::EndsWithIgnoreCase(path.native(), ".onnxtxt");
+}
+
+absl::StatusOr<Model> LoadModel(const std::filesystem::path& path) {
+  ABSL_ASSIGN_OR_RETURN(const io::SharedBytes bytes, Within(path.string(), io::MapFile(path)));
+  io::ExternalData external(path);
+  ABSL_ASSIGN_OR_RETURN(Model model, Within(path.string(), Parse(bytes, IsTextPath(path), &external)));
+  std::error_code ignored;
+  model.source_files = external.files();
+  model.source_files.insert(model.source_files.begin(), std::filesystem::absolute(path, ignored));
+  return model;
+}
+
+absl::StatusOr<Model> ParseModelBytes(std::string bytes) {
+  return Parse(io::Share(std::move(bytes)), /*is_text=*/false, nullptr);
+}
+
+absl::StatusOr<Model> ParseModelText(std::string_view text) {
+  return Parse({nullptr, text}, /*is_text=*/true, nullptr);
+}
+
+}  // namespace onnxopt

@@ -1,0 +1,12 @@
+// Checks a node against its operator's schema. Defined in schema.cc, beside the other uses of schemas.
+#pragma once
+
+#include "graph/graph.h"
+#include "graph/io/proto_fwd.h"
+
+namespace onnxopt::io {
+
+// The numbers of inputs and outputs, and the attributes; not the types. Unknown operators pass.
+absl::Status CheckAgainstSchema(const onnx::NodeProto& proto, const Operation& operation);
+
+}  // namespace onnxopt::io

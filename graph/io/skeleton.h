@@ -1,0 +1,29 @@
+// A skeleton is a serialized ModelProto whose tensors hold a short ticket in place of their raw_data. Only
+// skeletons pass through protobuf, which would otherwise copy every weight.
+//
+// That goes for initializers and for attributes of one tensor, in subgraphs and functions too.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/io/content.h"
+#include "graph/io/mapped_file.h"
+
+namespace onnxopt::io {
+
+std::string Ticket(size_t index);
+// Null unless these bytes are a ticket with an index below `count`.
+std::optional<size_t> IndexOfTicket(std::string_view bytes, size_t count);
+
+struct Skeleton {
+  std::string bytes;
+  std::vector<SharedBytes> raw_data;  // by ticket
+};
+
+absl::StatusOr<Skeleton> StripRawData(const SharedBytes& model);
+absl::StatusOr<Content> FillInRawData(std::string_view skeleton, std::span<const Weight> weights);
+
+}  // namespace onnxopt::io
