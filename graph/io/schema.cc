@@ -127,6 +127,28 @@ class RuleContext : public onnx::InferenceContext {
   std::vector<onnx::TypeProto> outputs_;
 };
 
+// Rules that crash on some nodes, where they should throw.
+bool RuleMayCrash(const Node& node) {
+  const auto second_input = [&] { return node.input(1) ? SmallContents(*node.input(1)) : std::nullopt; };
+  // They narrow these to int, or square them.
+  for (const char* name : {"axis", "blocksize"}) {
+    if (!std::in_range<int32_t>(node.attributes.Int(name))) return true;
+  }
+  if (node.Is("Attention")) {
+    return node.attributes.Int("q_num_heads", 1) <= 0 || node.attributes.Int("kv_num_heads", 1) <= 0;
+  }
+  if (node.Is("GatherND")) return node.attributes.Int("batch_dims") < 0;
+  if (node.Is("OneHot")) {
+    const std::optional<Tensor> depth = second_input();
+    return depth && depth->size() != 1;
+  }
+  if (node.Is("SplitToSequence")) {
+    const std::optional<Tensor> split = second_input();
+    return split && split->rank() == 0 && ToInts(*split).value_or(Ints{0})[0] <= 0;
+  }
+  return node.Is("Einsum");
+}
+
 // The last parameter stands for all the variadic ones.
 const OpSchema::FormalParameter& ParameterAt(const std::vector<OpSchema::FormalParameter>& parameters,
                                              size_t index) {
@@ -212,12 +234,24 @@ absl::Status io::CheckAgainstSchema(const onnx::NodeProto& proto, const Operatio
   const OpSchema* schema = FindSchema(operation);
   // Verify refuses every use of a deprecated operator, though runtimes still take some.
   if (!schema || schema->deprecated()) return absl::OkStatus();
+  // It also refuses a reference that leaves its type to the caller, as ONNX's own functions have them.
+  for (const auto& attribute : proto.attribute()) {
+    if (attribute.type() == onnx::AttributeProto::UNDEFINED && !attribute.ref_attr_name().empty()) {
+      return absl::OkStatus();
+    }
+  }
   try {
     schema->Verify(proto);
-    return absl::OkStatus();
   } catch (const std::exception& error) {
     return Invalid("it is not a valid ", operation.op, " of opset ", operation.opset, ": ", error.what());
   }
+  // Verify lets a variadic input be left out, as in Concat(x, "").
+  for (int i = 0; i < proto.input_size(); ++i) {
+    if (proto.input(i).empty() && ParameterAt(schema->inputs(), i).GetOption() != OpSchema::Optional) {
+      return Invalid("its input ", i, " is left out, but is not optional");
+    }
+  }
+  return absl::OkStatus();
 }
 
 int NewestOpset() { return NewestOpsetOf(""); }
@@ -232,7 +266,7 @@ int SinceVersion(const Operation& operation) {
 std::optional<std::vector<Type>> InferBySchema(const Node& node, SizeFacts& sizes) {
   const OpSchema* schema = FindSchema(node);
   if (!schema || schema->deprecated() || !schema->has_type_and_shape_inference_function() ||
-      node.Is("Einsum") || !node.subgraphs().empty()) {
+      RuleMayCrash(node) || !node.subgraphs().empty()) {
     return std::nullopt;
   }
   const absl::StatusOr<onnx::NodeProto> proto = ProtoOf(node);
@@ -271,6 +305,10 @@ absl::StatusOr<std::shared_ptr<const Function>> SchemaFunction(const Node& node,
   ABSL_ASSIGN_OR_RETURN(const bool has_body, BuildBody(*schema, node, input_types, proto));
   if (!has_body) return nullptr;
   FillUnusedOutputs(node, proto);
+  // The bodies in ONNX's preview domain import only that, though they are made of ordinary operators.
+  if (std::ranges::count(proto.opset_import(), "", &onnx::OperatorSetIdProto::domain) == 0) {
+    proto.add_opset_import()->set_version(NewestOpset());
+  }
   proto.clear_doc_string();
   proto.clear_attribute();
   // The schema keeps its attributes in a hash table; sorting makes the result repeatable.
