@@ -50,6 +50,8 @@ struct RunOptions {
   // A random operator's numbers depend on this, on its output's name and on how often it has run, and on
   // nothing else. Two models that keep that name therefore draw the same numbers.
   uint64_t seed = 0;
+  // 0 stands for all cores. No result depends on it.
+  int threads = 0;
 };
 
 using Feed = std::map<std::string, Datum>;

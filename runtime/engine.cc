@@ -1,0 +1,66 @@
+#include "runtime/engine.h"
+
+#include <random>
+#include <utility>
+
+namespace onnxopt::runtime {
+
+DataType Engine::Effective(DataType type) const {
+  const bool widens = options_.precision == Precision::kFloat64 && IsFloat(type) && BitsOf(type) >= 16;
+  return widens ? DataType::kDouble : type;
+}
+
+bool Engine::Note(const absl::Status& status) {
+  status_.Update(status);
+  return ok();
+}
+
+absl::Status Engine::Take(absl::Status status) {
+  return ok() ? std::move(status) : std::exchange(status_, absl::OkStatus());
+}
+
+bool Engine::Charge(double work) {
+  work_ += work;
+  if (work_ <= options_.budget.work || !ok()) return ok();
+  return Note(OverBudget("the run would pass its budget of ", options_.budget.work, " operations"));
+}
+
+std::optional<int64_t> Engine::Admit(DataType type, std::span<const int64_t> shape, double work) {
+  if (!ok()) return std::nullopt;
+  // Views hold the types below 8 bits as bytes.
+  const bool packed = BitsOf(type) % 8 != 0;
+  const absl::StatusOr<int64_t> bytes = CheckedByteSize(packed ? DataType::kUint8 : type, shape);
+  if (!Note(bytes.status())) return std::nullopt;
+  if (*bytes > options_.budget.bytes - (live_bytes_ ? live_bytes_->load() : 0)) {
+    Note(OverBudget(Describe(type, shape), " would pass the budget of ", options_.budget.bytes, " bytes"));
+  }
+  return Charge(work * static_cast<double>(ElementCount(shape))) ? std::optional(*bytes) : std::nullopt;
+}
+
+std::shared_ptr<void> Engine::Allocate(DataType type, std::span<const int64_t> shape) {
+  const std::optional<int64_t> bytes = Admit(type, shape, 1);
+  if (!bytes) return nullptr;
+  std::shared_ptr<void> storage = backend_.Allocate(type, ElementCount(shape));
+  if (!storage) Note(OverBudget("out of memory for ", Describe(type, shape)));
+  if (!storage || options_.budget.bytes == Budget().bytes) return storage;
+
+  if (!live_bytes_) live_bytes_ = std::make_shared<std::atomic<int64_t>>(0);
+  *live_bytes_ += *bytes;
+  return {storage.get(), [storage, live = live_bytes_, size = *bytes](void*) { *live -= size; }};
+}
+
+absl::Status Engine::Reserve(const Ints& shape, double work) {
+  Admit(DataType::kInt64, shape, work);
+  return status_;
+}
+
+uint64_t Engine::NextRandomSeed(const std::string& name) {
+  std::vector<uint32_t> words = {static_cast<uint32_t>(options_.seed),
+                                 static_cast<uint32_t>(options_.seed >> 32), draws_[name]++};
+  for (unsigned char letter : name) words.push_back(letter);
+  uint32_t halves[2];
+  std::seed_seq(words.begin(), words.end()).generate(halves, halves + 2);
+  return uint64_t{halves[0]} << 32 | halves[1];
+}
+
+}  // namespace onnxopt::runtime

@@ -1,0 +1,85 @@
+// Operators that make a tensor from attributes or sizes.
+#include <cmath>
+
+#include "graph/io/schema.h"
+#include "runtime/ops/operators.h"
+
+namespace onnxopt::runtime {
+namespace {
+
+absl::StatusOr<Tensor> TensorOf(const Attribute& attribute) {
+  return std::visit(
+      [&]<typename T>(const T& value) -> absl::StatusOr<Tensor> {
+        if constexpr (std::is_same_v<T, Weight>) {
+          return value.Load();
+        } else if constexpr (std::is_same_v<T, OpaqueAttribute>) {
+          return DenseTensorOf(value);
+        } else if constexpr (std::is_same_v<T, AttributeReference>) {
+          return Invalid("attribute '", attribute.name, "' refers to a call, outside any function");
+        } else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
+          return Tensor::Scalar(value);
+        } else {
+          return Tensor::Of({std::ssize(value)}, value);
+        }
+      },
+      attribute.value);
+}
+
+absl::Status Constant(Call& call) {
+  const Attributes& attributes = call.node().attributes;
+  if (attributes.size() != 1) return Invalid("it must have exactly one attribute");
+  ABSL_ASSIGN_OR_RETURN(Tensor value, TensorOf(*attributes.begin()));
+  return call.Return(std::move(value));
+}
+
+absl::Status ConstantOfShape(Call& call) {
+  ABSL_ASSIGN_OR_RETURN(const Ints shape, ReadInts(call.input(0)));
+  const Attribute* given = call.node().attributes.Find("value");
+  ABSL_ASSIGN_OR_RETURN(const Tensor value, given ? TensorOf(*given) : Tensor::Scalar(0.0f));
+  const Array element = Array(call.engine(), value).Reshape({});
+  return call.Return(element.Cast(call.engine().Effective(value.type())).Broadcast(shape));
+}
+
+absl::Status EyeLike(Call& call) {
+  const Array x = call.input(0);
+  ABSL_RETURN_IF_ERROR(RequireShape("the input", x, {-1, -1}));
+  const Array rows = Iota(call.engine(), x.dim(0)).Unsqueeze(1), columns = Iota(call.engine(), x.dim(1));
+  const Array diagonal = Equal(rows + static_cast<double>(call.Int("k", 0)), columns);
+  return call.Return(diagonal.Cast(call.TypeAttribute("dtype", x.type())));
+}
+
+absl::StatusOr<int64_t> RangeLength(const Array& start, const Array& limit, const Array& delta) {
+  ABSL_ASSIGN_OR_RETURN(const double step, ReadDouble(delta));
+  if (step == 0) return Invalid("delta is 0");
+  if (IsFloat(start.type())) {
+    ABSL_ASSIGN_OR_RETURN(const double steps, ReadDouble((limit - start) / delta));
+    if (!(steps < 0x1p62)) return Invalid("the range does not end");
+    return static_cast<int64_t>(std::ceil(std::max(steps, 0.0)));
+  }
+  ABSL_ASSIGN_OR_RETURN(const Ints numbers, ReadInts(Stack(std::array{start, limit, delta}, 0)));
+  const int64_t low = numbers[step < 0], high = numbers[step > 0];
+  if (high <= low) return 0;
+  const uint64_t stride = step > 0 ? numbers[2] : -static_cast<uint64_t>(numbers[2]);
+  return std::min<uint64_t>((static_cast<uint64_t>(high) - low - 1) / stride + 1, INT64_MAX);
+}
+
+absl::Status Range(Call& call) {
+  if (call.Int("stash_type", 1) != 1) return Unsupported("stash_type must be float");
+  const Array start = call.input(0).Reshape({}), delta = call.input(2).Reshape({});
+  ABSL_ASSIGN_OR_RETURN(const int64_t length, RangeLength(start, call.input(1).Reshape({}), delta));
+  return call.Return(start + Iota(call.engine(), length).Cast(start.type()) * delta);
+}
+
+constexpr Operator kOperators[] = {
+    {"Constant", Constant,
+     "sparse_value value value_float value_floats value_int value_ints value_string value_strings"},
+    {"ConstantOfShape", ConstantOfShape, "value"},
+    {"EyeLike", EyeLike, "dtype k"},
+    {"Range", Range, "stash_type", Operator::kInFloat32},
+};
+
+}  // namespace
+
+std::span<const Operator> GeneratorOperators() { return kOperators; }
+
+}  // namespace onnxopt::runtime
