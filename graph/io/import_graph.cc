@@ -101,7 +101,10 @@ bool HoldsGraphs(const AttributeProto& proto) {
 
 // Null where it says nothing but a name.
 std::optional<Declaration> ReadDeclaration(const onnx::ValueInfoProto& proto) {
-  if (!proto.has_type() && proto.doc_string().empty() && proto.metadata_props().empty()) return std::nullopt;
+  if (!proto.has_type() && proto.doc_string().empty() && proto.metadata_props().empty() &&
+      proto.unknown_fields().empty()) {
+    return std::nullopt;
+  }
   Declaration declaration = ReadType(proto.type());
   declaration.serialized = proto.SerializeAsString();
   return declaration;
