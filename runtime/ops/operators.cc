@@ -7,9 +7,12 @@ namespace onnxopt::runtime {
 namespace {
 
 constexpr std::span<const Operator> (*kFamilies[])() = {
-    ActivationOperators, CastOperators,      ControlFlowOperators, ElementwiseOperators,
-    GeneratorOperators,  IndexingOperators,  LayoutOperators,      NormalizationOperators,
-    ProductOperators,    ReductionOperators, SequenceOperators,    SlicingOperators,
+    ActivationOperators,    CastOperators,      ControlFlowOperators, ConvolutionOperators,
+    ElementwiseOperators,   GeneratorOperators, IndexingOperators,    LayoutOperators,
+    NormalizationOperators, PoolingOperators,   ProductOperators,     QuantizationOperators,
+    RandomOperators,        RecurrentOperators, ReductionOperators,   RegionOperators,
+    ResizeOperators,        SamplingOperators,  SearchOperators,      SequenceOperators,
+    SignalOperators,        SlicingOperators,
 };
 
 bool Understands(const Operator& op, std::string_view attribute) {
