@@ -84,6 +84,13 @@ void Widen(DataType type, const void* in, void* out, int64_t count) {
   Each<uint8_t>(in, out, count, [sign](uint8_t x) -> int64_t { return (x ^ sign) - sign; });
 }
 
+Conversion FindShortcut(DataType from, DataType to) {
+  if (to != DataType::kFloat) return nullptr;
+  if (from == DataType::kInt8) return Plain<int8_t, float>;
+  if (from == DataType::kUint8) return Plain<uint8_t, float>;
+  return from == DataType::kInt32 ? Plain<int32_t, float> : nullptr;
+}
+
 void Narrow(DataType wide, const void* in, DataType type, void* out, int64_t count) {
   if (wide == DataType::kFloat) return NarrowFrom<float>(in, type, out, count);
   if (wide == DataType::kDouble) return NarrowFrom<double>(in, type, out, count);

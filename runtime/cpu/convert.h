@@ -10,4 +10,8 @@ void Widen(DataType type, const void* in, void* out, int64_t count);
 // From a wide type to any type that has one.
 void Narrow(DataType wide, const void* in, DataType type, void* out, int64_t count);
 
+// For the conversions of quantized models, which would not vectorize by way of 64 bits. Null for all others.
+using Conversion = void (*)(const void* in, void* out, int64_t count);
+Conversion FindShortcut(DataType from, DataType to);
+
 }  // namespace onnxopt::runtime::cpu

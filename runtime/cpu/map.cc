@@ -61,7 +61,14 @@ absl::Status CpuBackend::Convert(const View& from, DataType to, void* out) {
     return Unsupported("cannot convert ", NameOf(from.type), " to ", NameOf(to));
   }
   const Loops loops(from.shape, {from.strides});
+  const Conversion shortcut = loops.row().step[0] == 1 ? FindShortcut(from.type, to) : nullptr;
   pool_.For(loops.count(), 2, [&](int64_t begin, int64_t end) {
+    if (shortcut) {
+      return loops.ForEachRow(begin, end, [&](const Offsets& at, int64_t position, int64_t length) {
+        shortcut(FirstByteOf(from) + at[0] * ElementBytes(from.type),
+                 static_cast<std::byte*>(out) + position * ElementBytes(to), length);
+      });
+    }
     BlockReader reader(from, loops);
     for (; begin < end; begin += kBlock) {
       const int64_t length = std::min(kBlock, end - begin);

@@ -77,13 +77,31 @@ Array PerRow(const Array& values) {
 Array PerColumn(const Array& values) { return values.size() == 1 ? values.Reshape({}) : values; }
 
 Array Centered(const Array& x, const Array& zero_point) {
-  return x.Cast(kExact) - zero_point.Cast(kExact).Broadcast(x.shape());
+  return x.Cast(DataType::kFloat) - zero_point.Cast(DataType::kFloat).Broadcast(x.shape());
+}
+
+// Float is faster than double, and exact for sums of up to 256 such products.
+Array CenteredProduct(const Array& a, const Array& a_zero, const Array& b, const Array& b_zero) {
+  constexpr int64_t kRun = 256;
+  const int b_axis = b.rank() == 1 ? 0 : -2;
+  const int64_t depth = a.dim(-1);
+  if (b.dim(b_axis) != depth) return a.Fail(Invalid("cannot multiply ", Describe(a), " by ", Describe(b)));
+  const auto part = [&](int64_t first) {
+    const int64_t count = std::min(kRun, depth - first);
+    return MatMul(Centered(a.Slice(-1, first, count), PerRow(a_zero)),
+                  Centered(b.Slice(b_axis, first, count), PerColumn(b_zero)))
+        .Cast(kExact);
+  };
+  Array sums = part(0);
+  if (a.size() == 0 || b.size() == 0) return sums;
+  for (int64_t first = kRun; first < depth && sums.ok(); first += kRun) sums = sums + part(first);
+  return sums;
 }
 
 absl::Status MatMulInteger(Call& call) {
-  const Array a = Centered(call.input(0), PerRow(call.InputOr(2, kExact, 0)));
-  const Array b = Centered(call.input(1), PerColumn(call.InputOr(3, kExact, 0)));
-  return call.Return(MatMul(a, b).Cast(DataType::kInt32));
+  const Array sums =
+      CenteredProduct(call.input(0), call.InputOr(2, kExact, 0), call.input(1), call.InputOr(3, kExact, 0));
+  return call.Return(sums.Cast(DataType::kInt32));
 }
 
 // Both QLinear operators have the scale and the zero point of their result as inputs 6 and 7.
@@ -96,25 +114,25 @@ absl::Status ReturnRequantized(Call& call, const Array& sums, const Array& a_sca
 }
 
 absl::Status QLinearMatMul(Call& call) {
-  const Array sums = MatMul(Centered(call.input(0), PerRow(call.input(2))),
-                            Centered(call.input(3), PerColumn(call.input(5))));
+  const Array sums = CenteredProduct(call.input(0), call.input(2), call.input(3), call.input(5));
   return ReturnRequantized(call, sums, PerRow(call.input(1)), PerColumn(call.input(4)));
 }
 
-absl::StatusOr<Array> ConvolveCentered(const Call& call, size_t x_zero, size_t w, size_t w_zero) {
+// The image and its zero point are inputs 0 and 2; the others say where the weights and theirs are.
+absl::StatusOr<Array> ConvolveCentered(const Call& call, size_t w, size_t w_zero) {
   const Array weights = call.input(w), zeros = call.InputOr(w_zero, kExact, 0);
   const Array per_filter = zeros.Reshape(Replaced(Ints(weights.rank(), 1), 0, {zeros.size()}));
-  return Convolve(call, Centered(call.input(0), call.InputOr(x_zero, kExact, 0).Reshape({})),
-                  Centered(weights, per_filter));
+  return Convolve(call, Centered(call.input(0), call.InputOr(2, kExact, 0).Reshape({})).Cast(kExact),
+                  Centered(weights, per_filter).Cast(kExact));
 }
 
 absl::Status ConvInteger(Call& call) {
-  ABSL_ASSIGN_OR_RETURN(const Array sums, ConvolveCentered(call, 2, 1, 3));
+  ABSL_ASSIGN_OR_RETURN(const Array sums, ConvolveCentered(call, 1, 3));
   return call.Return(sums.Cast(DataType::kInt32));
 }
 
 absl::Status QLinearConv(Call& call) {
-  ABSL_ASSIGN_OR_RETURN(Array sums, ConvolveCentered(call, 2, 3, 5));
+  ABSL_ASSIGN_OR_RETURN(Array sums, ConvolveCentered(call, 3, 5));
   if (call.has_input(8)) sums = sums + AlongChannels(call.input(8).Cast(kExact), sums);
   return ReturnRequantized(call, sums, call.input(1).Reshape({}), AlongChannels(call.input(4), sums));
 }
