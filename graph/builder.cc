@@ -51,12 +51,19 @@ Value* Builder::Sizes(Value* x, int64_t first, int64_t last) {
   return Slice(Op("Shape", {x}), {first}, {last}, {0});
 }
 
-Value* Builder::ReshapeExactly(Value* x, Value* sizes, size_t rank) {
+Value* Builder::ReshapeExactly(Value* x, Value* sizes) {
   if (opset() >= 14) return Op("Reshape", {x, sizes}, {{"allowzero", int64_t{1}}});
   // Here a 0 copies the input's size, so the input is first given a 0 wherever the target has one.
-  Ints column(rank, 1);
-  if (rank > 0) column[0] = -1;
-  Value* zeros_in_place = Op("Expand", {Op("Reshape", {x, Vector(column)}), Op("Min", {sizes, Vector({1})})});
+  Value* ones = nullptr;
+  if (const std::optional<Shape>& length = sizes->type.shape;
+      length && length->size() == 1 && (*length)[0].is_constant()) {
+    ones = Vector(Ints(*(*length)[0].constant(), 1));
+  } else {
+    ones = Op("ConstantOfShape", {Op("Shape", {sizes})}, {{"value", Tensor::Vector({1})}});
+  }
+  // The elements go on one more axis at the end, where the target copies nothing.
+  Value* column = Op("Reshape", {x, Concat({ones, Vector({-1})})});
+  Value* zeros_in_place = Op("Expand", {column, Concat({Op("Min", {sizes, ones}), Vector({1})})});
   return Op("Reshape", {zeros_in_place, sizes});
 }
 

@@ -35,8 +35,8 @@ class Builder {
   Value* Slice(Value* x, const Ints& starts, const Ints& ends, const Ints& axes, const Ints& steps = {});
   // Sizes `first` to `last` of x, without the last, as a vector.
   Value* Sizes(Value* x, int64_t first, int64_t last);
-  // Reshapes to a computed vector of `rank` sizes, in which a 0 means 0 at every opset.
-  Value* ReshapeExactly(Value* x, Value* sizes, size_t rank);
+  // Reshapes to a computed vector of sizes, in which a 0 means 0 at every opset.
+  Value* ReshapeExactly(Value* x, Value* sizes);
 
  private:
   Value* WithAxes(std::string op, Value* x, const Ints& axes, int input_from_opset,

@@ -166,6 +166,13 @@ std::vector<Value*> CapturedValues(const Node& node) {
   return captured;
 }
 
+std::vector<Value*> ReadValues(const Node& node) {
+  std::vector<Value*> values = CapturedValues(node);
+  values.insert(values.end(), node.inputs().begin(), node.inputs().end());
+  std::erase(values, nullptr);
+  return values;
+}
+
 std::string Describe(const Node& node) {
   const std::string op = node.domain.empty() ? node.op : absl::StrCat(node.domain, ".", node.op);
   if (!node.name.empty()) return absl::StrCat("node '", node.name, "' (", op, ")");

@@ -74,6 +74,7 @@ struct Operation {
   Attributes attributes;
   std::string name;
   std::string unmodelled;  // the NodeProto's other fields, serialized
+  int tag = -1;            // lets a pipeline follow a node through copies; never saved
 };
 
 struct Subgraph {
@@ -180,6 +181,8 @@ void ForEachMutableNode(Graph& graph, const std::function<void(Node&)>& visit);
 void ForEachValue(const Graph& graph, const std::function<void(Value&)>& visit);
 // The outer values that the node's subgraphs read, once each, in order of first use.
 std::vector<Value*> CapturedValues(const Node& node);
+// Those, and the inputs that are not left out.
+std::vector<Value*> ReadValues(const Node& node);
 // For messages: "node 'mix' (Einsum)", or "the Einsum node that computes 'y'".
 std::string Describe(const Node& node);
 

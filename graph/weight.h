@@ -25,6 +25,8 @@ class Weight {
   const Ints& shape() const { return state_->shape; }
   int64_t size() const { return ElementCount(shape()); }
   int64_t byte_size() const { return (size() * BitsOf(type()) + 7) / 8; }
+  // The same for all copies, for as long as one lives.
+  const void* id() const { return state_.get(); }
   bool SharesStateWith(const Weight& other) const { return state_ == other.state_; }
 
   absl::StatusOr<Tensor> Load() const { return state_->recipe ? state_->recipe() : state_->tensor; }

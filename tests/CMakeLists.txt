@@ -1,16 +1,26 @@
 find_package(GTest CONFIG REQUIRED)
-include(GoogleTest)
+find_package(Python3 COMPONENTS Interpreter)
 
 # Optimizing the tests themselves would double the build's time and gain nothing.
 add_compile_options(-O0)
+
+add_library(test_support STATIC support/testing.cc)
+target_link_libraries(test_support PUBLIC onnxopt_graph GTest::gmock_main)
 
 # One program for each layer, from tests/<layer>/*.cc.
 foreach(layer IN LISTS ONNXOPT_LAYERS)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cc)
   if(sources)
     add_executable(${layer}_test ${sources})
-    target_link_libraries(${layer}_test PRIVATE onnxopt_${layer} GTest::gmock_main)
-    target_compile_definitions(${layer}_test PRIVATE ONNXOPT_MODELS="${PROJECT_SOURCE_DIR}/models")
-    gtest_discover_tests(${layer}_test DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+    target_link_libraries(${layer}_test PRIVATE onnxopt_${layer} test_support)
+    add_test(NAME ${layer} COMMAND ${layer}_test --gtest_brief=1)
   endif()
+endforeach()
+
+# These drive the command, with numpy and ONNX Runtime as the judges.
+file(GLOB scripts CONFIGURE_DEPENDS python/test_*.py)
+foreach(script IN LISTS scripts)
+  cmake_path(GET script STEM name)
+  add_test(NAME python/${name} COMMAND ${Python3_EXECUTABLE} -m pytest -q -p no:cacheprovider ${script})
+  set_tests_properties(python/${name} PROPERTIES ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${PROJECT_BINARY_DIR})
 endforeach()

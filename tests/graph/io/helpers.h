@@ -2,9 +2,6 @@
 // are slow to compile.
 #pragma once
 
-#include <gmock/gmock.h>
-#include <gtest/gtest.h>
-
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -13,34 +10,12 @@
 #include <sstream>
 #include <string>
 
-#include "absl/strings/match.h"
 #include "graph/io/model_io.h"
+#include "tests/support/testing.h"
 
 namespace onnxopt::io_test {
 
 namespace fs = std::filesystem;
-
-// Throws on an error, which fails the test with its message.
-template <typename T>
-T Must(absl::StatusOr<T> result) {
-  return std::move(result).value();
-}
-
-inline absl::Status StatusOf(const absl::Status& status) { return status; }
-template <typename T>
-absl::Status StatusOf(const absl::StatusOr<T>& result) {
-  return result.status();
-}
-
-MATCHER(Succeeds, "") {
-  *result_listener << StatusOf(arg);
-  return arg.ok();
-}
-
-MATCHER_P(FailsWith, words, "") {
-  *result_listener << StatusOf(arg);
-  return absl::StrContains(StatusOf(arg).message(), words);
-}
 
 inline std::string WithHeader(std::string_view text) {
   return absl::StrCat(R"(<ir_version: 10, opset_import: ["" : 18, "local" : 1]> )", text);

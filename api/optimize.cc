@@ -1,0 +1,125 @@
+#include <algorithm>
+
+#include "api/files.h"
+#include "graph/inference/inference.h"
+#include "graph/io/atomic_file.h"
+#include "graph/io/model_io.h"
+#include "graph/io/schema.h"
+#include "onnxopt/onnxopt.h"
+#include "passes/declarations.h"
+#include "passes/verified_pipeline.h"
+
+namespace onnxopt {
+namespace {
+
+std::map<std::string, int64_t> CountOperators(const Model& model) {
+  std::map<std::string, int64_t> counts;
+  const auto count = [&](const Node& node) {
+    ++counts[node.domain.empty() ? node.op : absl::StrCat(node.domain, ".", node.op)];
+  };
+  ForEachNode(*model.graph, count);
+  for (const auto& function : model.functions) ForEachNode(function->body, count);
+  return counts;
+}
+
+EinsumReport ReportOf(const EinsumRow& row) {
+  constexpr const char* kStatuses[] = {"decomposed", "folded", "removed", "kept"};
+  return {row.name,   row.equation, kStatuses[static_cast<int>(row.status)],
+          row.reason, row.ops,      row.exact_check};
+}
+
+std::string Refusal(const Report& report, bool strict) {
+  if (report.verification.status == "failed") return "the result differs from the original";
+  if (strict && std::ranges::count(report.einsums, "kept", &EinsumReport::status) > 0)
+    return "--strict is set, and an Einsum is kept";
+  if (strict && report.verification.status == "partial")
+    return "--strict is set, and verification is incomplete";
+  return "";
+}
+
+absl::StatusOr<Model> Prepare(const std::filesystem::path& path, const OptimizeOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(Model model, LoadModel(path));
+  ABSL_RETURN_IF_ERROR(Within(path.string(), PinSizes(model, options.shapes, options.dims)));
+  ABSL_RETURN_IF_ERROR(Within(path.string(), InferTypes(model)));
+  return model;
+}
+
+Checking CheckingOf(VerifyMode mode) {
+  return mode == VerifyMode::kOff    ? Checking::kOff
+         : mode == VerifyMode::kEach ? Checking::kEach
+                                     : Checking::kWhole;
+}
+
+// A report that replaced the model or its data would lose them.
+absl::Status CheckReportPath(const std::filesystem::path& report, const Model& model,
+                             const std::filesystem::path& output) {
+  std::error_code ignored;
+  std::vector<std::filesystem::path> models = model.source_files;
+  models.push_back(output);
+  for (const std::filesystem::path& other : models) {
+    if (std::filesystem::weakly_canonical(std::filesystem::absolute(report, ignored), ignored) ==
+        std::filesystem::weakly_canonical(std::filesystem::absolute(other, ignored), ignored)) {
+      return Invalid(report.string(), ": the report would overwrite a model");
+    }
+  }
+  return CheckWritable(report);
+}
+
+}  // namespace
+
+absl::StatusOr<Report> OptimizeFile(const std::filesystem::path& path, const std::filesystem::path& output,
+                                    const OptimizeOptions& options) {
+  PipelineOptions pipeline;
+  ABSL_ASSIGN_OR_RETURN(pipeline.passes, SelectPasses(options.passes, options.skip));
+  ABSL_ASSIGN_OR_RETURN(const Model original, Prepare(path, options));
+  ABSL_RETURN_IF_ERROR(CheckWritable(output));
+  if (!options.report.empty()) {
+    ABSL_RETURN_IF_ERROR(CheckReportPath(options.report, original, output));
+  }
+  VerifyOptions verify;
+  if (!options.input.empty()) {
+    ABSL_ASSIGN_OR_RETURN(verify.feed, LoadInputs(original, options.input));
+  }
+
+  ABSL_ASSIGN_OR_RETURN(
+      VerifiedResult result,
+      Within(path.string(), RunVerifiedPipeline(original, pipeline, CheckingOf(options.verify), verify)));
+  Report report{.operators_before = CountOperators(original),
+                .operators_after = CountOperators(result.model),
+                .passes = result.pipeline.rewrites,
+                .notes = result.pipeline.notes};
+  if (original.opset() > NewestOpset()) {
+    report.notes.push_back(absl::StrCat("opset ", original.opset(), " is newer than ", NewestOpset(),
+                                        ", the last that this build knows, so only Einsums were rewritten"));
+  }
+  for (const EinsumRow& row : result.pipeline.einsums) report.einsums.push_back(ReportOf(row));
+  if (result.verdict) {
+    report.verification = ReportOf(*result.verdict, verify.feed ? "" : output.string() + ".inputs.npz");
+    report.verification.pass = result.faulty_pass;
+  } else {
+    report.verification.reason = "--verify off was given";
+  }
+
+  report.refusal = Refusal(report, options.strict);
+  report.written = report.refusal.empty();
+  if (report.written) {
+    ReconcileDeclarations(result.model, /*sharpen=*/!options.shapes.empty() || !options.dims.empty());
+    const auto note = [&](const std::string& message) { report.notes.push_back(message); };
+    ABSL_RETURN_IF_ERROR(
+        SaveModel(result.model, output, {.external_data = options.external_data, .warn = note}));
+  }
+  // An error would say that no model was written.
+  const absl::Status reported =
+      options.report.empty() ? absl::OkStatus() : WriteFileAtomically(options.report, ToJson(report));
+  if (!reported.ok())
+    report.notes.push_back(absl::StrCat("the report was not written: ", reported.message()));
+  return report;
+}
+
+std::vector<PassInfo> ListPasses() {
+  std::vector<PassInfo> passes;
+  for (const Pass& pass : AllPasses()) passes.push_back({std::string(pass.name), std::string(pass.summary)});
+  return passes;
+}
+
+}  // namespace onnxopt

@@ -1,0 +1,61 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "onnxopt/report.h"
+
+namespace onnxopt {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json JsonOf(const VerificationReport& verification) {
+  Json json = {{"status", verification.status},       {"reason", verification.reason},
+               {"notes", verification.notes},         {"runs", verification.runs},
+               {"max_error", verification.max_error}, {"magnitude", verification.magnitude}};
+  if (verification.status == "failed") {
+    json["failure"] = {{"value", verification.value},
+                       {"node", verification.node},
+                       {"pass", verification.pass},
+                       {"cause", verification.cause},
+                       {"inputs", verification.saved_inputs}};
+  }
+  return json;
+}
+
+Json JsonOf(const std::vector<EinsumReport>& einsums) {
+  Json json = {{"found", einsums.size()}};
+  for (const char* status : {"decomposed", "folded", "removed", "kept"}) {
+    json[status] = std::ranges::count(einsums, status, &EinsumReport::status);
+  }
+  json["nodes"] = Json::array();
+  for (const EinsumReport& einsum : einsums) {
+    json["nodes"].push_back({{"name", einsum.name},
+                             {"equation", einsum.equation},
+                             {"status", einsum.status},
+                             {"reason", einsum.reason},
+                             {"ops", einsum.ops},
+                             {"exact_check", einsum.exact_check}});
+  }
+  return json;
+}
+
+// Names in a model may be any bytes.
+std::string Dump(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
+
+}  // namespace
+
+std::string ToJson(const Report& report) {
+  return Dump({{"written", report.written},
+               {"refusal", report.refusal},
+               {"operators", {{"before", report.operators_before}, {"after", report.operators_after}}},
+               {"passes", report.passes},
+               {"einsum", JsonOf(report.einsums)},
+               {"verification", JsonOf(report.verification)},
+               {"notes", report.notes}});
+}
+
+std::string ToJson(const VerificationReport& verification) {
+  return Dump({{"verification", JsonOf(verification)}});
+}
+
+}  // namespace onnxopt

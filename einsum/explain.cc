@@ -1,0 +1,60 @@
+#include "einsum/explain.h"
+
+#include <algorithm>
+
+#include "einsum/cost_model.h"
+
+namespace onnxopt::einsum {
+
+PlanSummary Summarize(const Plan& plan, const Problem& problem, const PlanOptions& options) {
+  constexpr std::string_view kOps[] = {"Reshape", "Transpose", "Slice", "ReduceSum",
+                                       "MatMul",  "Mul",       "Expand"};
+  const CostModel costs(problem, options);
+  const int operands = static_cast<int>(plan.operands.size());
+  const auto name = [&](int index) {
+    return index < operands ? absl::StrCat("x", index) : absl::StrCat("t", index - operands + 1);
+  };
+
+  std::vector<bool> constant;
+  for (const Operand& operand : problem.operands) constant.push_back(operand.constant);
+  std::vector<double> owned(operands);  // the elements that are freed when a tensor has been read
+  double alive = 0;
+  PlanSummary summary;
+  for (const Step& step : plan.steps) {
+    StepSummary row{.op = std::string(kOps[static_cast<int>(step.kind)]),
+                    .writes = &step == &plan.steps.back() ? "y" : name(static_cast<int>(owned.size())),
+                    .shape = ToString(ShapeOf(step.result, problem.sizes)),
+                    .constant = step.left >= 0};
+    const double written = costs.Count(step.result);
+    double read = 0, freed = 0;
+    LabelSet labels;
+    for (const int input : {step.left, step.right}) {
+      if (input < 0) continue;
+      const std::string_view comma = row.reads.empty() ? "" : ", ";
+      absl::StrAppend(&row.reads, comma, name(input));
+      absl::StrAppend(&row.labels, comma, Spell(plan.LayoutOf(input)));
+      row.constant = row.constant && constant[input];
+      labels |= SetOf(Flatten(plan.LayoutOf(input)));
+      read += costs.Count(plan.LayoutOf(input));
+      freed += owned[input];
+    }
+    absl::StrAppend(&row.labels, " -> ", Spell(step.result));
+    if (step.right >= 0) row.constant = row.constant && CostModel::IsWorthStoring(written, read);
+
+    const bool moves = !row.constant && step.kind != Step::Kind::kReshape;
+    if (moves) {
+      row.multiply_adds = step.right >= 0 || step.kind == Step::Kind::kSum ? costs.Count(labels) : 0;
+      row.elements_moved = written + (step.kind == Step::Kind::kDiagonal ? written : read);
+      summary.peak_elements = std::max(summary.peak_elements, alive + written);
+      alive += written - freed;
+    }
+    owned.push_back(moves ? written : freed);
+    constant.push_back(row.constant);
+    summary.multiply_adds += row.multiply_adds;
+    summary.elements_moved += row.elements_moved;
+    summary.steps.push_back(std::move(row));
+  }
+  return summary;
+}
+
+}  // namespace onnxopt::einsum

@@ -1,0 +1,81 @@
+#include "einsum/lower.h"
+
+#include <algorithm>
+
+#include "einsum/emit.h"
+#include "einsum/unknown_rank.h"
+#include "graph/numbers.h"
+
+namespace onnxopt::einsum {
+namespace {
+
+// Plans and their steps are walked by recursion.
+constexpr size_t kMaxOperands = 1000;
+
+absl::StatusOr<DataType> ElementTypeOf(const Node& einsum) {
+  const DataType element = einsum.output()->type.element;
+  if (element == DataType::kUndefined) {
+    return Unsupported("the element type of '", einsum.input(0)->name,
+                       "' is unknown; declare it in the graph's value_info");
+  }
+  if (!IsPlainNumber(element) || element == DataType::kBool) {
+    return Unsupported("ONNX has no sums or products of ", NameOf(element),
+                       "; cast the operands to a number type");
+  }
+  return element;
+}
+
+}  // namespace
+
+const Plan& PlanCache::Find(const Problem& problem, const PlanOptions& options) {
+  std::string key =
+      absl::StrCat(options.allow_mul_and_sum, options.has_allowzero, options.result_is_graph_output,
+                   options.left_to_right, Spell(problem.output));
+  for (const Operand& operand : problem.operands) {
+    absl::StrAppend(&key, operand.constant ? "!" : ",", Spell(operand.layout),
+                    ToString(ShapeOf(operand.layout, operand.sizes)));
+  }
+  const auto [entry, is_new] = plans_.try_emplace(key);
+  if (is_new) entry->second = MakePlan(problem, options);
+  return entry->second;
+}
+
+absl::StatusOr<Lowering> Lower(const Node& einsum, PlanOptions options, PlanCache& plans, Builder& builder) {
+  ABSL_ASSIGN_OR_RETURN(const Equation equation, ParseEquation(einsum.attributes.String("equation")));
+  std::vector<Value*> operands(einsum.inputs().begin(), einsum.inputs().end());
+  if (operands.size() != equation.operands.size() || std::ranges::count(operands, nullptr) > 0 ||
+      !einsum.output()) {
+    return Invalid("the equation has ", equation.operands.size(),
+                   " terms, which the node's connections do not match");
+  }
+  if (operands.size() > kMaxOperands)
+    return OverBudget("it has more than ", kMaxOperands, " operands; split it in two");
+  ABSL_ASSIGN_OR_RETURN(const DataType element, ElementTypeOf(einsum));
+
+  EllipsisFlattener flattener(equation, builder);
+  if (flattener.IsNeeded(operands)) operands = flattener.Flatten(operands);
+  std::vector<int> ranks;
+  std::vector<Shape> shapes;
+  std::vector<bool> constant;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    Shape& shape = shapes.emplace_back(operands[i]->type.shape.value_or(Shape()));
+    while (!operands[i]->type.shape && shape.size() < equation.operands[i].letters.size()) {
+      shape.push_back(builder.model().sizes.NewSymbol());
+    }
+    ranks.push_back(static_cast<int>(shape.size()));
+    constant.push_back(operands[i]->constant() != nullptr);
+  }
+
+  Lowering lowering;
+  ABSL_ASSIGN_OR_RETURN(lowering.equation, ExpandEllipses(equation, ranks));
+  ABSL_ASSIGN_OR_RETURN(lowering.problem, MakeProblem(lowering.equation, shapes, constant));
+  options.allow_mul_and_sum = !IsFloat(element) || BitsOf(element) >= 32;
+  options.has_allowzero = builder.opset() >= 14;
+  options.result_is_graph_output = einsum.output()->is_output();
+  lowering.plan = &plans.Find(lowering.problem, options);
+  lowering.result = flattener.Restore(Emit(*lowering.plan, lowering.problem, operands, element, builder));
+  ABSL_RETURN_IF_ERROR(builder.status());
+  return lowering;
+}
+
+}  // namespace onnxopt::einsum

@@ -1,0 +1,56 @@
+// How to compute an Einsum. A plan names labels alone, so it can be emitted at any sizes.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "einsum/problem.h"
+#include "graph/tensor.h"
+
+namespace onnxopt::einsum {
+
+struct Step {
+  enum class Kind {
+    kReshape,
+    kTranspose,  // `axes` is the permutation
+    kDiagonal,   // `axes` names one axis, which holds a label twice
+    kSum,        // over `axes`, which stay with size 1 where the result has the operand's rank
+    kMatMul,
+    kMul,
+    kZeros,  // the whole result, where a label has the static size 0
+  };
+  Kind kind;
+  Layout result;
+  Ints axes;
+  // What it reads: the operands count from 0, and the steps follow them.
+  int left = -1, right = -1;
+};
+
+struct Plan {
+  std::vector<Layout> operands;
+  // The last one gives the output. With none, the only operand is the output.
+  std::vector<Step> steps;
+
+  const Layout& LayoutOf(int index) const {
+    return index < std::ssize(operands) ? operands[index] : steps[index - operands.size()].result;
+  }
+};
+
+struct PlanOptions {
+  // Contract in the order written, for comparison.
+  bool left_to_right = false;
+  // Half precision needs this off: MatMul sums in float32, but Mul would round every term.
+  bool allow_mul_and_sum = true;
+  // Before opset 14, a Reshape to computed sizes takes a copy to stay right at size 0.
+  bool has_allowzero = true;
+  // A Reshape that gives a graph's output is a copy; any other is free.
+  bool result_is_graph_output = false;
+  // What to expect of named dynamic sizes. The plan is right at all others too.
+  std::map<std::string, int64_t> typical_sizes;
+};
+
+// The cheapest plan that the search finds.
+Plan MakePlan(const Problem& problem, const PlanOptions& options = {});
+
+}  // namespace onnxopt::einsum

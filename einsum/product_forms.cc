@@ -1,0 +1,179 @@
+#include "einsum/product_forms.h"
+
+#include <algorithm>
+#include <optional>
+#include <set>
+#include <span>
+
+namespace onnxopt::einsum {
+namespace {
+
+// What each label does in the product.
+struct Roles {
+  explicit Roles(const Contraction& c)
+      : left_order(Flatten(c.left)),
+        right_order(Flatten(c.right)),
+        left(SetOf(left_order)),
+        right(SetOf(right_order)),
+        summed(left & right & ~c.kept) {}
+
+  Labels left_order, right_order;
+  LabelSet left, right, summed;
+};
+
+// `first`, with the other labels of `second` put right after the label that they follow there.
+Labels Interleave(Labels first, const Labels& second) {
+  size_t position = 0;
+  for (Label label : second) {
+    const size_t found = first.find(label);
+    if (found == Labels::npos) first.insert(position, 1, label);
+    position = (found == Labels::npos ? position : found) + 1;
+  }
+  return first;
+}
+
+// `first`, and then the other labels of `second`.
+Labels Extend(const Labels& first, const Labels& second) { return first + Only(second, ~SetOf(first)); }
+
+// An axis for each of `order`, of size 1 where the label is not held. Broadcasting supplies the leading ones.
+Layout Aligned(const Labels& order, const LabelSet& held) {
+  Layout layout;
+  for (Label label : order) {
+    if (held[label] || !layout.empty()) layout.emplace_back(held[label], label);
+  }
+  return layout;
+}
+
+// Null unless broadcasting pairs exactly the labels that both hold. Those must stand alone on their axes,
+// since one of them may turn out to be 1 on one side only.
+std::optional<Layout> BroadcastAxes(std::span<const Labels> left, std::span<const Labels> right,
+                                    const Roles& roles) {
+  Layout result(std::max(left.size(), right.size()));
+  for (size_t back = 1; back <= result.size(); ++back) {
+    const Labels a = back <= left.size() ? left[left.size() - back] : "";
+    const Labels b = back <= right.size() ? right[right.size() - back] : "";
+    const Labels& axis = result[result.size() - back] = a.empty() ? b : a;
+    const LabelSet shared = SetOf(axis) & roles.left & roles.right;
+    const bool paired = a == b && (axis.size() <= 1 || shared == (shared & roles.summed));
+    if (!paired && (shared.any() || (!a.empty() && !b.empty()))) return std::nullopt;
+  }
+  return result;
+}
+
+std::optional<Layout> MatMulResult(const Layout& left, const Layout& right, const Roles& roles,
+                                   const CostModel& costs) {
+  if (left.size() < 2 || right.size() < 2) return std::nullopt;
+  const Labels &rows = left[left.size() - 2], &depth = left.back(), &columns = right.back();
+  if (depth != right[right.size() - 2] || SetOf(depth) != roles.summed || (SetOf(rows) & roles.right).any() ||
+      (SetOf(columns) & roles.left).any()) {
+    return std::nullopt;
+  }
+  const auto left_batch = std::span(left).first(left.size() - 2),
+             right_batch = std::span(right).first(right.size() - 2);
+  std::optional<Layout> result = BroadcastAxes(left_batch, right_batch, roles);
+  if (!result) return std::nullopt;
+  // ONNX Runtime gets an empty batch or an empty sum wrong where it has to broadcast a batch of matrices.
+  const bool broadcasts = !right_batch.empty() && !std::ranges::equal(left_batch, right_batch);
+  if (broadcasts && costs.MayBeEmpty(Flatten(*result) + depth)) return std::nullopt;
+  result->insert(result->end(), {rows, columns});
+  return result;
+}
+
+// Which of an operand's own labels merge into the rows or columns. The others become batch axes.
+std::set<Labels> MatrixAxes(const Labels& order, const LabelSet& own, const Labels& wanted) {
+  const Labels all = Only(order, own);
+  std::set<Labels> choices = {all, Extend(Only(wanted, own), all)};
+  if (all.size() > 1) {
+    size_t run = 1;
+    while (run < all.size() && order.find(all.substr(all.size() - run - 1)) != Labels::npos) ++run;
+    choices.insert({all.substr(all.size() - run), all.substr(all.size() - 1)});
+    if (const Labels last = Only(wanted, own); !last.empty()) choices.insert(last.substr(last.size() - 1));
+  }
+  return choices;
+}
+
+// The layout as it comes, and with one axis moved to either of the last two places. Unlike the layouts that
+// are built from labels, these keep the axes of size 1, and so need no Reshape.
+std::set<Layout> NearbyLayouts(const Layout& layout) {
+  std::set<Layout> nearby = {layout};
+  if (std::ranges::count(layout, "") == 0) return nearby;
+  for (size_t axis = 0; axis + 1 < layout.size(); ++axis) {
+    for (const int from_end : {0, 1}) {
+      Layout moved = layout;
+      std::rotate(moved.begin() + static_cast<ptrdiff_t>(axis),
+                  moved.begin() + static_cast<ptrdiff_t>(axis) + 1, moved.end() - from_end);
+      nearby.insert(std::move(moved));
+    }
+  }
+  return nearby;
+}
+
+// Visits the pairs that were built, and the nearby layouts with each other and with the built ones.
+template <typename ResultOf>
+void VisitPairs(const Contraction& c, Step::Kind kind, std::set<std::pair<Layout, Layout>> pairs,
+                ResultOf result_of, const FormVisitor& visit) {
+  const std::set<Layout> near_left = NearbyLayouts(c.left), near_right = NearbyLayouts(c.right);
+  std::set<Layout> lefts = near_left, rights;
+  for (const auto& [left, right] : pairs) {
+    if (auto result = result_of(left, right)) visit({kind, left, right, *std::move(result)});
+    lefts.insert(left);
+    rights.insert(right);
+  }
+  const auto visit_all = [&](const std::set<Layout>& some_lefts, const std::set<Layout>& some_rights) {
+    for (const Layout& left : some_lefts) {
+      for (const Layout& right : some_rights) {
+        if (auto result = result_of(left, right)) visit({kind, left, right, *std::move(result)});
+      }
+    }
+  };
+  visit_all(lefts, near_right);
+  visit_all(near_left, rights);
+}
+
+}  // namespace
+
+void ForEachMatMulForm(const Contraction& c, const CostModel& costs, const FormVisitor& visit) {
+  const Roles roles(c);
+  if (roles.summed.none()) return;
+  const Labels left_first = Interleave(roles.left_order, roles.right_order);
+  const std::set<Labels> orders = {left_first, Interleave(roles.right_order, roles.left_order),
+                                   Extend(c.wanted, left_first)};
+  const std::set<Labels> depths = {Only(roles.left_order, roles.summed),
+                                   Only(roles.right_order, roles.summed)};
+
+  std::set<std::pair<Layout, Layout>> pairs;
+  for (const Labels& rows : MatrixAxes(roles.left_order, ~roles.right, c.wanted)) {
+    for (const Labels& columns : MatrixAxes(roles.right_order, ~roles.left, c.wanted)) {
+      const LabelSet batch = (roles.left | roles.right) & ~roles.summed & ~SetOf(rows + columns);
+      for (const Labels& order : orders) {
+        for (const Labels& depth : depths) {
+          Layout left = Aligned(Only(order, batch), roles.left),
+                 right = Aligned(Only(order, batch), roles.right);
+          left.insert(left.end(), {rows, depth});
+          right.insert(right.end(), {depth, columns});
+          pairs.emplace(std::move(left), std::move(right));
+        }
+      }
+    }
+  }
+  const auto result_of = [&](const Layout& left, const Layout& right) {
+    return MatMulResult(left, right, roles, costs);
+  };
+  VisitPairs(c, Step::Kind::kMatMul, std::move(pairs), result_of, visit);
+}
+
+void ForEachMulForm(const Contraction& c, const FormVisitor& visit) {
+  const Roles roles(c);
+  const Labels left_first = Interleave(roles.left_order, roles.right_order);
+  std::set<std::pair<Layout, Layout>> pairs;
+  for (const Labels& order : {left_first, Extend(roles.left_order, roles.right_order),
+                              Extend(Only(c.wanted, roles.left | roles.right), left_first)}) {
+    pairs.emplace(Aligned(order, roles.left), Aligned(order, roles.right));
+  }
+  const auto result_of = [&](const Layout& left, const Layout& right) {
+    return BroadcastAxes(left, right, roles);
+  };
+  VisitPairs(c, Step::Kind::kMul, std::move(pairs), result_of, visit);
+}
+
+}  // namespace onnxopt::einsum

@@ -1,0 +1,35 @@
+// The cheapest way to bring a tensor from one layout into another.
+#pragma once
+
+#include <tuple>
+
+#include "absl/container/node_hash_map.h"
+#include "einsum/cost_model.h"
+
+namespace onnxopt::einsum {
+
+// Reshapes and Transposes, each reading the one before.
+struct Route {
+  std::vector<Step> steps;
+  double cost = 0;
+};
+
+class Router {
+ public:
+  enum class Destination { kAnyStep, kMatMul, kGraphOutput };
+
+  explicit Router(const CostModel& costs) : costs_(costs) {}
+
+  // Both layouts hold the same labels, once each. The result lives as long as the router.
+  const Route& Find(const Layout& from, const Layout& to, Destination destination);
+
+ private:
+  void AddReshape(Route& route, const Layout& from, const Layout& to) const;
+  Route Through(const Layout& from, const Layout& pieces, const Layout& to, Destination destination) const;
+  Route Search(const Layout& from, const Layout& to, Destination destination) const;
+
+  const CostModel& costs_;
+  absl::node_hash_map<std::tuple<Layout, Layout, Destination>, Route> known_;
+};
+
+}  // namespace onnxopt::einsum

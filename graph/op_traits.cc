@@ -1,0 +1,27 @@
+#include "graph/op_traits.h"
+
+#include <algorithm>
+
+#include "graph/io/schema.h"
+#include "graph/node_arguments.h"
+
+namespace onnxopt {
+
+bool IsOneOf(const Node& node, std::initializer_list<std::string_view> ops) {
+  return node.domain.empty() && std::ranges::find(ops, node.op) != ops.end();
+}
+
+bool IsRandom(const Node& node) {
+  if (node.Is("Dropout")) return node.opset < 7 || (node.input(2) && KnownInts(node.input(2)) != Ints{0});
+  return IsOneOf(node, {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli",
+                        "Multinomial"});
+}
+
+bool IsPure(const Node& node) {
+  return SinceVersion(node) > 0 && !IsRandom(node) &&
+         std::ranges::all_of(node.subgraphs(), [](const Subgraph& subgraph) {
+           return std::ranges::all_of(subgraph.graph->nodes(), IsPure);
+         });
+}
+
+}  // namespace onnxopt

@@ -1,0 +1,20 @@
+// The sizes that a model's file declares: pinning them on request, and keeping them true.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "graph/model.h"
+
+namespace onnxopt {
+
+// Makes dynamic input sizes static, by input and by size name. An empty input name stands for the only input,
+// and a negative size leaves that axis as it is. Call it before inference.
+absl::Status PinSizes(Model& model, const std::map<std::string, Ints>& shapes,
+                      std::map<std::string, int64_t> named);
+
+// Corrects or drops the declarations that inference contradicts. With `sharpen`, the outputs also state every
+// size that is now static.
+void ReconcileDeclarations(Model& model, bool sharpen);
+
+}  // namespace onnxopt

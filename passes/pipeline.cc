@@ -1,0 +1,152 @@
+#include "passes/pipeline.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "graph/inference/inference.h"
+#include "passes/session.h"
+
+namespace onnxopt {
+namespace {
+
+// Rules that undo each other would never end. Real models stay far below both limits.
+constexpr int kMaxRounds = 32;
+constexpr int64_t kMaxVisitsPerNode = 64;
+
+class Pipeline {
+ public:
+  explicit Pipeline(Session& session) : session_(session) {}
+
+  absl::Status Run() {
+    for (const Pass& pass : session_.options.passes) {
+      if (pass.prepare) {
+        ABSL_RETURN_IF_ERROR(RunSweep(pass, pass.prepare));
+      }
+    }
+    session_.ledger.Open(session_.model);
+    std::vector<Stage> stages;
+    for (const Pass& pass : session_.options.passes) stages.push_back(pass.stage);
+    std::ranges::sort(stages);
+    stages.erase(std::ranges::unique(stages).begin(), stages.end());
+    for (const Stage stage : stages) ABSL_RETURN_IF_ERROR(RunStage(stage));
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status RunSweep(const Pass& pass, Sweep sweep) {
+    session_.running_pass = pass.name;
+    return Within(absl::StrCat("pass ", pass.name), sweep(session_));
+  }
+
+  // The earlier stages' passes have nothing to do until this stage's have changed something.
+  absl::Status RunStage(Stage stage) {
+    for (int round = 0; !session_.stopped(); ++round) {
+      const int64_t before = session_.result.total_rewrites;
+      const auto takes_part = [&](const Pass& pass) {
+        return round == 0 ? pass.stage == stage : pass.stage <= stage;
+      };
+      rules_.clear();
+      rules_by_op_.clear();
+      for (const Pass& pass : session_.options.passes) {
+        if (pass.rule && takes_part(pass)) rules_.push_back(&pass);
+      }
+      ABSL_ASSIGN_OR_RETURN(const bool drained, rules_.empty() ? true : DrainWorklist());
+      for (const Pass& pass : session_.options.passes) {
+        if (pass.sweep && takes_part(pass)) {
+          ABSL_RETURN_IF_ERROR(RunSweep(pass, pass.sweep));
+        }
+      }
+      if (session_.result.total_rewrites == before) break;
+      if (!drained || round == kMaxRounds) {
+        session_.Note(
+            absl::StrCat("the passes were stopped while ", session_.result.last_pass, " still found work"));
+        break;
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  const std::vector<const Pass*>& RulesFor(const std::string& op) {
+    const auto [entry, is_new] = rules_by_op_.try_emplace(op);
+    for (const Pass* pass : is_new ? rules_ : std::vector<const Pass*>()) {
+      if (pass->ops.empty() || std::ranges::count(pass->ops, op) > 0) entry->second.push_back(pass);
+    }
+    return entry->second;
+  }
+
+  // False where it gave up.
+  absl::StatusOr<bool> DrainWorklist() {
+    int64_t visits_left = 1024;
+    ForEachNode(*session_.model.graph, [&](const Node&) { visits_left += kMaxVisitsPerNode; });
+    session_.rewriter.EnqueueAll();
+    while (Node* node = session_.stopped() ? nullptr : session_.rewriter.Next()) {
+      if (--visits_left < 0) return false;
+      // Before the first rewrite the types are fresh.
+      if (session_.result.total_rewrites > 0) {
+        ABSL_RETURN_IF_ERROR(InferNode(*node, session_.model));
+      }
+      if (node->domain.empty() && !session_.model.functions.Find(*node)) {
+        ABSL_RETURN_IF_ERROR(Visit(*node));
+      }
+    }
+    return true;
+  }
+
+  absl::Status Visit(Node& node) {
+    std::optional<Patch> patch;
+    for (const Pass* pass : RulesFor(node.op)) {
+      // Most rules decline before they build anything, and leave the patch to the next.
+      if (!patch || !patch->empty()) patch.emplace(session_.model, node);
+      session_.running_pass = pass->name;
+      if (const Outcome outcome = pass->rule(node, *patch, session_); !outcome.declined.empty()) {
+        if (session_.options.on_decline && !pass->ops.empty())
+          session_.options.on_decline(node, pass->name, outcome.declined);
+        continue;
+      }
+      const absl::StatusOr<bool> applied = session_.Commit(*patch);
+      if (!applied.ok()) return Within(absl::StrCat("pass ", pass->name), applied.status());
+      if (*applied) break;
+    }
+    return absl::OkStatus();
+  }
+
+  Session& session_;
+  std::vector<const Pass*> rules_;
+  absl::flat_hash_map<std::string, std::vector<const Pass*>> rules_by_op_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<Pass>> SelectPasses(const std::vector<std::string>& only,
+                                               const std::vector<std::string>& skipped) {
+  for (const std::vector<std::string>* names : {&only, &skipped}) {
+    for (const std::string& name : *names) {
+      if (std::ranges::count(AllPasses(), name, &Pass::name) > 0) continue;
+      return Invalid("there is no pass '", name, "'; the passes are ",
+                     absl::StrJoin(AllPasses(), ", ",
+                                   [](std::string* out, const Pass& pass) { out->append(pass.name); }));
+    }
+  }
+  std::vector<Pass> passes = AllPasses();
+  std::erase_if(passes, [&](const Pass& pass) {
+    return (!only.empty() && std::ranges::count(only, pass.name) == 0) ||
+           std::ranges::count(skipped, pass.name) > 0;
+  });
+  return passes;
+}
+
+absl::StatusOr<PipelineResult> RunPipeline(Model& model, const PipelineOptions& options) {
+  Session session(model, options);
+  ABSL_RETURN_IF_ERROR(Pipeline(session).Run());
+  session.rewriter.RemoveUnusedInitializers();
+  session.result.einsums =
+      std::move(session.ledger)
+          .Close(
+              model,
+              session.stopped()
+                  ? "the limit on rewrites was reached first; raise --stop-after"
+                  : "the pass decompose-einsum was not selected; add it to --passes, or drop it from --skip");
+  return std::move(session.result);
+}
+
+}  // namespace onnxopt

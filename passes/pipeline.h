@@ -1,0 +1,49 @@
+// Runs passes over a model until none of them finds anything more.
+#pragma once
+
+#include <functional>
+#include <limits>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "passes/einsum_ledger.h"
+#include "passes/pass.h"
+
+namespace onnxopt {
+
+struct PipelineOptions {
+  std::vector<Pass> passes = AllPasses();
+  // How many bytes folding may add to the model. By default 128 KiB and a tenth of its weights.
+  std::optional<int64_t> max_growth;
+  // What to expect of named dynamic sizes when planning.
+  std::map<std::string, int64_t> typical_sizes;
+  bool check_einsums_exactly = true;
+  int64_t max_rewrites = std::numeric_limits<int64_t>::max();
+
+  // Sees each patch before it is applied. An error ends the run.
+  std::function<absl::Status(const Patch& patch, std::string_view pass)> before_patch;
+  std::function<void(const Model& model, std::string_view pass, int64_t number)> after_rewrite;
+  std::function<void(const Node& node, std::string_view pass, std::string_view why)> on_decline;
+};
+
+struct PipelineResult {
+  std::vector<EinsumRow> einsums;
+  // The rewrites that each pass made.
+  std::map<std::string, int64_t> rewrites;
+  int64_t total_rewrites = 0;
+  // The pass that made the last one.
+  std::string last_pass;
+  // Anything that the user should know was left undone.
+  std::vector<std::string> notes;
+};
+
+// Those in `only`, or all where it is empty, without those in `skipped`. An unknown name is an error.
+absl::StatusOr<std::vector<Pass>> SelectPasses(const std::vector<std::string>& only,
+                                               const std::vector<std::string>& skipped);
+
+// The model's types must be inferred. Internal means that a check of a rewrite found it wrong.
+absl::StatusOr<PipelineResult> RunPipeline(Model& model, const PipelineOptions& options);
+
+}  // namespace onnxopt

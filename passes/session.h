@@ -1,0 +1,35 @@
+// What the passes of one run share.
+#pragma once
+
+#include "passes/folder.h"
+#include "passes/pipeline.h"
+#include "passes/rewriter.h"
+
+namespace onnxopt {
+
+struct Session {
+  Session(Model& model, const PipelineOptions& options);
+
+  // Folds the patch's constants, has it checked, applies it and counts it for the running pass. False where
+  // the rewriter objects, or the limit on rewrites is reached.
+  absl::StatusOr<bool> Commit(Patch& patch);
+  // For a change that is not a patch: false at the limit; otherwise it calls `change` and counts it.
+  bool Commit(const std::function<void()>& change);
+  bool stopped() const { return result.total_rewrites >= options.max_rewrites; }
+  // Adds a note to the result, unless it is there.
+  void Note(const std::string& note);
+
+  Model& model;
+  const PipelineOptions& options;
+  std::string_view running_pass;
+  Rewriter rewriter;
+  Folder folder;
+  EinsumLedger ledger;
+  // The bytes that folding may still add.
+  int64_t growth_left;
+  // By Weight::id, which the weight beside each hash keeps from being reused.
+  absl::flat_hash_map<const void*, std::pair<Weight, size_t>> weight_hashes;
+  PipelineResult result;
+};
+
+}  // namespace onnxopt

@@ -1,0 +1,99 @@
+#include "passes/verified_pipeline.h"
+
+#include "graph/clone.h"
+#include "verify/patch_check.h"
+
+namespace onnxopt {
+namespace {
+
+// The pipeline is deterministic and copies share their weights, so it is simply run again for each question.
+class VerifiedPipeline {
+ public:
+  VerifiedPipeline(const Model& original, PipelineOptions options, const VerifyOptions& verify_options)
+      : original_(original), options_(std::move(options)), verify_options_(verify_options) {}
+
+  absl::StatusOr<VerifiedResult> Run(Checking checking) {
+    options_.check_einsums_exactly = checking != Checking::kOff;
+    ABSL_ASSIGN_OR_RETURN(VerifiedResult result, Optimize(options_, checking == Checking::kEach));
+    if (checking == Checking::kOff || result.verdict) return result;
+    options_.after_rewrite = nullptr;
+    options_.on_decline = nullptr;
+    options_.check_einsums_exactly = false;
+
+    ABSL_ASSIGN_OR_RETURN(Verdict verdict, Verify(original_, result.model, verify_options_));
+    const bool nothing_ran = verdict.status == Verdict::Status::kPartial && verdict.runs.empty();
+    if (nothing_ran && checking == Checking::kWhole) {
+      ABSL_ASSIGN_OR_RETURN(VerifiedResult again, Optimize(options_, /*check_each=*/true));
+      if (again.verdict) return again;
+    }
+    const std::string tally =
+        absl::StrCat(checked_, " of ", checked_ + unchecked_, " rewrites were checked on their own");
+    if (verdict.status == Verdict::Status::kFailed) {
+      Blame(result, verdict);
+    } else if (nothing_ran) {
+      verdict.MarkPartial(absl::StrCat("instead, ", tally));
+    } else if (checking == Checking::kEach) {
+      verdict.notes.push_back(tally);
+    }
+    result.verdict = std::move(verdict);
+    return result;
+  }
+
+ private:
+  // The result has a verdict only where a check of a rewrite failed.
+  absl::StatusOr<VerifiedResult> Optimize(PipelineOptions options, bool check_each) {
+    VerifiedResult result{Clone(original_)};
+    Verdict failure{.status = Verdict::Status::kFailed};
+    options.before_patch = [&](const Patch& patch, std::string_view pass) {
+      if (!check_each) return absl::OkStatus();
+      const Verdict verdict = VerifyPatch(patch, verify_options_.budget);
+      ++(verdict.status == Verdict::Status::kPassed ? checked_ : unchecked_);
+      if (verdict.status != Verdict::Status::kFailed) return absl::OkStatus();
+      result.faulty_pass = pass;
+      failure.difference = {patch.replacements()[0].old->name, Describe(patch.root()), verdict.reason,
+                            verdict.difference ? verdict.difference->error : 0};
+      return absl::InternalError(
+          absl::StrCat("its rewrite of ", Describe(patch.root()), " is wrong: ", verdict.reason));
+    };
+    absl::StatusOr<PipelineResult> done = RunPipeline(result.model, options);
+    if (absl::IsInternal(done.status())) {
+      failure.reason = done.status().message();
+      result.verdict = std::move(failure);
+      return result;
+    }
+    ABSL_ASSIGN_OR_RETURN(result.pipeline, std::move(done));
+    return result;
+  }
+
+  // Bisects on the number of rewrites, with the inputs that showed the difference.
+  void Blame(VerifiedResult& result, Verdict& verdict) {
+    int64_t right = 0, wrong = result.pipeline.total_rewrites;
+    result.faulty_pass = result.pipeline.last_pass;
+    PipelineOptions options = options_;
+    while (wrong - right > 1) {
+      options.max_rewrites = (right + wrong) / 2;
+      const absl::StatusOr<VerifiedResult> part = Optimize(options, /*check_each=*/false);
+      if (!part.ok()) return;
+      const auto agreement = Verify(original_, part->model, {verdict.feed, verify_options_.budget});
+      const bool differs = agreement.ok() && agreement->status == Verdict::Status::kFailed;
+      (differs ? wrong : right) = options.max_rewrites;
+      if (differs) result.faulty_pass = part->pipeline.last_pass;
+    }
+    if (wrong > 0)
+      absl::StrAppend(&verdict.reason, ". It starts with rewrite ", wrong, ", by pass ", result.faulty_pass);
+  }
+
+  const Model& original_;
+  PipelineOptions options_;
+  const VerifyOptions& verify_options_;
+  int64_t checked_ = 0, unchecked_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<VerifiedResult> RunVerifiedPipeline(const Model& original, PipelineOptions options,
+                                                   Checking checking, const VerifyOptions& verify_options) {
+  return VerifiedPipeline(original, std::move(options), verify_options).Run(checking);
+}
+
+}  // namespace onnxopt

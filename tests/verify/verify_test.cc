@@ -1,0 +1,223 @@
+#include "verify/verify.h"
+
+#include "absl/strings/str_replace.h"
+#include "graph/numbers.h"
+#include "tests/support/testing.h"
+#include "verify/exact_einsum.h"
+#include "verify/expected.h"
+#include "verify/inputs.h"
+
+namespace onnxopt {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+MATCHER(Passes, "") {
+  *result_listener << arg.reason;
+  return arg.status == Verdict::Status::kPassed;
+}
+MATCHER_P(IsPartial, words, "") {
+  *result_listener << arg.reason;
+  return arg.status == Verdict::Status::kPartial && absl::StrContains(arg.reason, words);
+}
+MATCHER_P(DiffersFirstAt, value, "") {
+  *result_listener << arg.reason;
+  return arg.status == Verdict::Status::kFailed && arg.difference->value == value;
+}
+
+// Compares the graph with a copy in which one piece of text is replaced.
+Verdict VerifyEdit(std::string_view graph, std::string_view from, std::string_view to) {
+  EXPECT_THAT(std::string(graph), HasSubstr(std::string(from)));
+  return Must(Verify(Must(ModelOf(graph)), Must(ModelOf(absl::StrReplaceAll(graph, {{from, to}})))));
+}
+Verdict VerifyAlone(std::string_view graph) { return VerifyEdit(graph, "g", "g"); }
+
+TEST(Sizes, DifferFromEachOtherAndThenAreLeast) {
+  EXPECT_THAT(VerifyAlone("g (float[b,s,t] x) => (y) { y = Relu(x) }").runs,
+              ElementsAre("b=2, s=5, t=6", "b=3, s=8, t=9", "b=1, s=1, t=1"));
+}
+
+TEST(Sizes, MeetEqualitiesAmongUnnamedSizes) {
+  EXPECT_THAT(
+      VerifyAlone("g (float[?,?] a, float[?,7] b, float[?] c) => (y) { p = MatMul(a, b)  y = Add(p, c) }")
+          .runs,
+      Contains("?=2, ?=5, ?=5, ?=7"));
+}
+
+TEST(Sizes, FitACacheAndItsMaskAndAlsoLeaveItEmpty) {
+  const Verdict verdict = VerifyAlone(R"(g (float[1,total] keep, float[1,past] cache, float[1,seq] x) => (y) {
+                                           all = Concat<axis=1>(cache, x)  y = Mul(all, keep) })");
+  EXPECT_THAT(verdict, Passes());
+  EXPECT_THAT(verdict.runs, Contains("total=1, past=0, seq=1"));
+}
+
+TEST(Sizes, FitReshapesWindowsAndPositionTables) {
+  EXPECT_THAT(VerifyAlone("g (float[n] x) => (y) <int64[2] s = {-1,7}> { y = Reshape(x, s) }").runs,
+              ElementsAre("n=7", "n=14"));
+  EXPECT_THAT(
+      VerifyAlone("g (float[1,1,w] x) => (y) { y = MaxPool<kernel_shape=[30], strides=[10]>(x) }").runs,
+      testing::IsSupersetOf({"w=40", "w=30"}));
+  EXPECT_THAT(
+      VerifyAlone(R"(g (float[n,2] x) => (y) <float[3,2] table = {}, int64 zero = {0}, int64 one = {1}> {
+                s = Shape(x)  n = Gather(s, zero)  at = Range(zero, n, one)  p = Gather(table, at)  y = Add(x, p) })")
+          .runs,
+      ElementsAre("n=2", "n=3", "n=1"));
+}
+
+TEST(Inputs, AreTokensOfTheWholeTableAndMasksWithOnes) {
+  const Model model =
+      Must(ModelOf(R"(g (int64[50,4] ids, int64[50,4] attention_mask) => (y) <float[30,2] table = {}> {
+                                        flat = Flatten<axis=0>(ids)  y = Gather(table, flat) })"));
+  const Feed feed = Must(MakeFeed(model, {}, 1 << 20));
+  const Ints ids = Must(ToInts(*feed.at("ids").tensor())),
+             mask = Must(ToInts(*feed.at("attention_mask").tensor()));
+  EXPECT_EQ(std::ranges::min(ids), 0);
+  EXPECT_EQ(std::ranges::max(ids), 29);
+  EXPECT_THAT(mask, Contains(0));
+  for (size_t row = 0; row < 50; ++row) EXPECT_EQ(mask[4 * row], 1);
+}
+
+constexpr char kBranches[] =
+    R"(g (float[8] x) => (y) <float limit = {30}> { s = ReduceSum<keepdims=0>(x)  c = Greater(s, limit)
+    y = If(c) <then_branch = t () => (p) { p = Sin(x) }, else_branch = e () => (q) { q = Cos(x) }> })";
+
+TEST(Branches, AreBothReachedWhereAnInputDecides) {
+  EXPECT_THAT(VerifyEdit(kBranches, "Sin", "Tanh"), DiffersFirstAt("p"));
+  EXPECT_THAT(VerifyEdit(kBranches, "Cos", "Tanh"), DiffersFirstAt("q"));
+}
+
+TEST(Branches, ThatChangeAndAreNeverReachedMakeItPartial) {
+  EXPECT_THAT(VerifyEdit(absl::StrReplaceAll(kBranches, {{"30", "1e9"}}), "Sin", "Tanh"),
+              IsPartial("then_branch"));
+}
+
+std::string DeepModel(int layers) {
+  std::string weights, nodes;
+  for (int i = 0; i < layers; ++i) {
+    absl::StrAppend(&weights, "float[48,48] w", i, " = {}, ");
+    absl::StrAppend(&nodes, "p", i, " = MatMul(h", i, ", w", i, ")  q", i, " = Mul(p", i, ", gain)  s", i,
+                    " = Add(q", i, ", h", i, ")  h", i + 1, " = LayerNormalization(s", i, ", one) ");
+  }
+  return absl::StrCat("g (float[n,48] h0) => (h", layers, ") <", weights,
+                      "float gain = {0.1}, float off = {0.102}, float[48] one = {}> {", nodes, "}");
+}
+
+TEST(Tolerance, PassesReorderedSumsInADeepModel) {
+  const Verdict verdict = VerifyEdit(DeepModel(24), "MatMul", R"(Einsum<equation="ij,jk">)");
+  EXPECT_THAT(verdict, Passes());
+  EXPECT_GT(verdict.error, 0);
+}
+
+TEST(Tolerance, FailsAWeightThatIsTwoPercentOff) {
+  EXPECT_THAT(VerifyEdit(DeepModel(24), "p20, gain", "p20, off"), DiffersFirstAt("q20"));
+}
+
+TEST(Tolerance, FollowsTheTermsOfASumThatCancels) {
+  // The original is exactly 0, in float64 too. The other order rounds.
+  EXPECT_THAT(
+      VerifyEdit(
+          R"(g (float[1,64] x) => (y) <float[2] signs = {1,-1}, int64[2] twice = {2,1}> { pair = Tile(x, twice)
+                              y = Einsum<equation="s,sk->">(signs, pair) })",
+          R"(y = Einsum<equation="s,sk->">(signs, pair))",
+          R"(n = Neg(x)  all = Concat<axis=1>(x, n)  y = Einsum<equation="sk->">(all))"),
+      Passes());
+}
+
+TEST(Tolerance, FollowsTheNarrowestTypeOnThePath) {
+  EXPECT_THAT(VerifyEdit(R"(g (float16[8,32] x, float16[32,32] a, float16[32,8] b) => (y) {
+                              p = MatMul(x, a)  q = MatMul(p, b)  y = Cast<to=1>(q) })",
+                         "p = MatMul(x, a)  q = MatMul(p, b)", "r = MatMul(a, b)  q = MatMul(x, r)"),
+              Passes());
+}
+
+TEST(Tolerance, IsNotBlindedByAMaskValue) {
+  EXPECT_THAT(
+      VerifyEdit(
+          R"(g (float[2] x) => (y) <float[2] m = {0,-3e38}, float k = {1.1}> { a = Mul(x, k)  y = Add(a, m) })",
+          "1.1", "1.11"),
+      DiffersFirstAt("a"));
+}
+
+TEST(Tolerance, NeedsNanToMatchNan) {
+  EXPECT_THAT(VerifyEdit("g (float[16] x) => (y) { a = Identity(x)  y = Sqrt(a) }",
+                         "a = Identity(x)  y = Sqrt(a)", "b = Abs(x)  y = Sqrt(b)"),
+              DiffersFirstAt("y"));
+}
+
+TEST(Tolerance, TakesANearTieForNoFailure) {
+  constexpr char kTie[] = R"(g (float[200,1] x) => (y) <float three = {3}, float third = {0.33333334}> {
+                               a = Div(x, three)  b = Div(x, three)  both = Concat<axis=1>(a, b)  y = ArgMax<axis=1>(both) })";
+  EXPECT_THAT(VerifyEdit(kTie, "b = Div(x, three)", "b = Mul(x, third)"), Passes());
+  EXPECT_THAT(VerifyEdit(kTie, "b = Div(x, three)", "b = Mul(x, three)"), DiffersFirstAt("b"));
+}
+
+TEST(Outputs, ThatAreAllNanGetOtherInputs) {
+  constexpr char kGraph[] = "g (float[64] x) => (y) { l = Log(x)  y = ReduceSum(l) }";
+  EXPECT_THAT(VerifyEdit(kGraph, "ReduceSum", "ReduceMean"), DiffersFirstAt("y"));
+}
+
+TEST(Outputs, ThatAreAlwaysZeroPassWithANote) {
+  const Verdict verdict = VerifyAlone("g (float[4] x) => (y) { y = Sub(x, x) }");
+  EXPECT_THAT(verdict, Passes());
+  EXPECT_THAT(verdict.notes, ElementsAre(HasSubstr("only zeros")));
+}
+
+TEST(RandomOperators, DrawTheSameOnBothSides) {
+  EXPECT_THAT(VerifyEdit("g (float[9] x) => (y) { r = RandomNormalLike(x)  y = Add(x, r) }", "x, r", "r, x"),
+              Passes());
+}
+
+TEST(UnknownOperators, GetAStandInAndBothSidesOfThemAreCompared) {
+  constexpr char kGraph[] = "g (float[n,3] x) => (y) { a = Sin(x)  m = vendor.Mystery(a)  y = Cos(m) }";
+  EXPECT_THAT(VerifyAlone(kGraph), IsPartial("Mystery"));
+  EXPECT_THAT(VerifyEdit(kGraph, "Sin", "Tanh"), DiffersFirstAt("a"));
+  EXPECT_THAT(VerifyEdit(kGraph, "Cos", "Tanh"), DiffersFirstAt("y"));
+}
+
+TEST(SecondModel, ThatFailsToRunIsADifference) {
+  const Verdict verdict =
+      VerifyEdit("g (float[n,2] x) => (y) <int64[1] s = {-1}> { y = Reshape(x, s) }", "-1", "4");
+  EXPECT_EQ(verdict.status, Verdict::Status::kFailed);
+  EXPECT_THAT(verdict.reason, HasSubstr("fails where the first runs"));
+}
+
+TEST(Budget, MakesItPartialWithTheRemedy) {
+  const Model model = Must(ModelOf("g (float[300,300] x) => (y) { y = MatMul(x, x) }"));
+  EXPECT_THAT(Must(Verify(model, model, {.budget = {.work = 1e6, .bytes = 1 << 30}})), IsPartial("--shape"));
+}
+
+TEST(ExpectedOutputs, TellRoundingFromAWrongResult) {
+  const Model model = Must(ModelOf(DeepModel(3)));
+  const Feed feed = Must(MakeFeed(model, {}, 1 << 20));
+  const auto judge = [&](const Model& runner, Precision precision) {
+    return Must(
+        VerifyExpected(model, feed, {{"h3", Must(onnxopt::Run(runner, feed, {.precision = precision}))[0]}}));
+  };
+  EXPECT_THAT(judge(model, Precision::kStrict).verdict, Passes());
+  EXPECT_EQ(judge(model, Precision::kTf32).explained_by, Precision::kTf32);
+  EXPECT_EQ(judge(model, Precision::kFloat16).explained_by, Precision::kFloat16);
+  const ExpectedVerdict wrong =
+      judge(Must(ModelOf(absl::StrReplaceAll(DeepModel(3), {{"p1, gain", "p1, off"}}))), Precision::kStrict);
+  EXPECT_THAT(wrong.verdict, DiffersFirstAt("h3"));
+  EXPECT_EQ(wrong.explained_by, std::nullopt);
+}
+
+TEST(ExactEinsumCheck, CatchesAWrongPlanThatSquareSizesHide) {
+  Model model = Must(ModelOf(R"(g (float[9,9,9] x) => (y) { y = Einsum<equation="abc->bca">(x) })"));
+  Node& node = model.graph->nodes().front();
+  Graph scratch;
+  Builder builder(model, scratch);
+  einsum::PlanCache plans;
+  einsum::Lowering lowering = Must(einsum::Lower(node, {}, plans, builder));
+  EXPECT_THAT(ExactEinsumChecker().Check(node, lowering), Succeeds());
+
+  einsum::Plan wrong = *lowering.plan;
+  wrong.steps[0].axes = {2, 0, 1};
+  lowering.plan = &wrong;
+  EXPECT_TRUE(absl::IsInternal(ExactEinsumChecker().Check(node, lowering)));
+}
+
+}  // namespace
+}  // namespace onnxopt

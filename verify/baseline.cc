@@ -1,0 +1,210 @@
+#include "verify/baseline.h"
+
+#include "graph/op_traits.h"
+#include "verify/inputs.h"
+#include "verify/perturb.h"
+
+namespace onnxopt {
+namespace {
+
+constexpr int kNoiseRuns = 4;
+
+bool IsWideFloat(const Datum& datum) {
+  return datum.tensor() && IsFloat(datum.tensor()->type()) && BitsOf(datum.tensor()->type()) >= 16;
+}
+
+bool IsDiscontinuous(const Node& node, std::span<const Datum> inputs, std::span<const Datum> outputs) {
+  if (std::ranges::none_of(inputs, IsWideFloat)) return false;
+  if (IsOneOf(node, {"Cast", "CastLike"})) return !IsWideFloat(outputs[0]);
+  if (node.Is("MaxPool")) return node.output(1) != nullptr;
+  return IsOneOf(node, {"ArgMax",
+                        "ArgMin",
+                        "TopK",
+                        "Hardmax",
+                        "QuantizeLinear",
+                        "DynamicQuantizeLinear",
+                        "Round",
+                        "Floor",
+                        "Ceil",
+                        "Sign",
+                        "Mod",
+                        "Equal",
+                        "Less",
+                        "Greater",
+                        "LessOrEqual",
+                        "GreaterOrEqual",
+                        "NonZero",
+                        "NonMaxSuppression",
+                        "Unique",
+                        "ThresholdedRelu",
+                        "Shrink",
+                        "Bernoulli",
+                        "Multinomial"});
+}
+
+// What is neither inferred nor declared is guessed from the first input, as most operators keep its shape.
+absl::StatusOr<Tensor> MakeStandIn(const Value& output, const Tensor* like, const Model& model,
+                                   const Draw& draw, int64_t max_bytes, Random& random) {
+  Ints shape = output.type.shape ? Ints() : like ? like->shape() : Ints{2};
+  for (int axis = 0; axis < output.rank(); ++axis) {
+    std::optional<int64_t> size = Evaluate((*output.type.shape)[axis], draw.sizes);
+    if (!size && output.declared && output.declared->shape &&
+        std::ssize(*output.declared->shape) == output.rank()) {
+      const Declaration::Size& declared = (*output.declared->shape)[axis];
+      size = declared.value;
+      for (const Wish& input : InputWishes(model, 0, 0)) {
+        if (!declared.name.empty() && input.symbol.name == declared.name)
+          size = Evaluate(Dim(input.symbol), draw.sizes);
+      }
+    }
+    shape.push_back(size.value_or(like && axis < like->rank() ? like->shape()[axis] : 2));
+  }
+  if (CheckedByteSize(DataType::kDouble, shape).value_or(max_bytes) >= max_bytes)
+    return OverBudget("'", output.name, "' is too large");
+  DataType type = output.type.element;
+  if (type == DataType::kUndefined) type = like ? like->type() : DataType::kFloat;
+  return MakeTensor(output, type, std::move(shape), draw, random);
+}
+
+}  // namespace
+
+Moment Clock::Now(const Node& node) const {
+  const auto first =
+      std::ranges::find_if(node.outputs(), [](const Value* output) { return output != nullptr; });
+  const auto visits = visits_.find(&node);
+  return {first == node.outputs().end() ? std::string_view(node.name) : (*first)->name,
+          visits == visits_.end() ? 0 : visits->second};
+}
+
+Moment Clock::Tick(const Node& node) {
+  const Moment now = Now(node);
+  if (node.graph()->owner()) ++visits_[&node];
+  return now;
+}
+
+class Baseline::Recorder : public Observer {
+ public:
+  explicit Recorder(Baseline& baseline)
+      : baseline_(baseline), draw_{SizesOf(baseline.model_, baseline.feed_)} {}
+
+  absl::StatusOr<std::vector<Datum>> StandIn(const Node& node, std::span<const Datum> inputs,
+                                             const absl::Status& error) override {
+    std::vector<Datum> outputs(node.outputs().size());
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (!node.output(i)) continue;
+      if (!node.output(i)->type.is_tensor()) return error;
+      ABSL_ASSIGN_OR_RETURN(outputs[i],
+                            MakeStandIn(*node.output(i), inputs.empty() ? nullptr : inputs[0].tensor(),
+                                        baseline_.model_, draw_, baseline_.budget_.bytes, random_));
+    }
+    if (clock_.Now(node).visit == 0) baseline_.stand_ins_.emplace_back(error.message());
+    standing_in_ = &node;
+    return outputs;
+  }
+
+  absl::Status AfterNode(const Node& node, std::span<const Datum> inputs,
+                         std::vector<Datum>& outputs) override {
+    const Moment now = clock_.Tick(node);
+    if (node.graph()->owner()) baseline_.entered_.insert(node.graph());
+    if (const bool stands_in = std::exchange(standing_in_, nullptr) == &node;
+        stands_in || IsDiscontinuous(node, inputs, outputs)) {
+      PinnedNode& pinned =
+          baseline_.pinned_[now] = {.node = &node, .outputs = outputs, .is_stand_in = stands_in};
+      for (const Datum& input : inputs) pinned.inputs.push_back({input});
+    }
+    for (size_t i = 0; baseline_.keep_all_ && i < outputs.size(); ++i) {
+      if (!node.output(i)) continue;
+      kept_bytes_ += outputs[i].tensor() ? std::ssize(outputs[i].tensor()->bytes()) : 0;
+      if (kept_bytes_ <= baseline_.budget_.bytes)
+        baseline_.values_[{node.output(i)->name, now.visit}] = {outputs[i]};
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  Baseline& baseline_;
+  Draw draw_;
+  Random random_{0};
+  Clock clock_;
+  const Node* standing_in_ = nullptr;
+  int64_t kept_bytes_ = 0;
+};
+
+// Watches a float64 run of the same model, which takes the baseline's side of every near tie.
+class Baseline::NoiseMeter : public Observer {
+ public:
+  NoiseMeter(Baseline& baseline, int draw) : baseline_(baseline), perturbs_(draw > 0), random_(draw) {}
+
+  absl::StatusOr<std::vector<Datum>> StandIn(const Node& node, std::span<const Datum>,
+                                             const absl::Status& error) override {
+    if (const PinnedNode* pinned = baseline_.FindPinned(clock_.Now(node))) return pinned->outputs;
+    return error;
+  }
+
+  absl::Status AfterNode(const Node& node, std::span<const Datum> inputs,
+                         std::vector<Datum>& outputs) override {
+    const Moment now = clock_.Tick(node);
+    if (const auto pinned = baseline_.pinned_.find(now); pinned != baseline_.pinned_.end()) {
+      for (size_t i = 0; i < inputs.size(); ++i) Measure(pinned->second.inputs[i], inputs[i]);
+      outputs = pinned->second.outputs;
+      for (Datum& output : outputs) {
+        if (!IsWideFloat(output)) continue;
+        ABSL_ASSIGN_OR_RETURN(output, CastTensor(*output.tensor(), DataType::kDouble));
+      }
+    }
+    if (perturbs_) {
+      ABSL_RETURN_IF_ERROR(Perturb(node, inputs, outputs, random_));
+    }
+    for (size_t i = 0; baseline_.keep_all_ && i < outputs.size(); ++i) {
+      const auto kept = node.output(i) ? baseline_.values_.find(Moment{node.output(i)->name, now.visit})
+                                       : baseline_.values_.end();
+      if (kept != baseline_.values_.end()) Measure(kept->second, outputs[i]);
+    }
+    return absl::OkStatus();
+  }
+
+  static void Measure(Observation& observation, const Datum& other) {
+    observation.noise.Include(observation.value, other);
+  }
+
+ private:
+  Baseline& baseline_;
+  bool perturbs_;
+  Random random_;
+  Clock clock_;
+};
+
+absl::Status Baseline::Record() {
+  Recorder recorder(*this);
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Datum> outputs,
+                        Run(model_, feed_, {.budget = budget_, .observer = &recorder}));
+  for (const Datum& output : outputs) outputs_.push_back({output});
+  return absl::OkStatus();
+}
+
+const Observation* Baseline::FindValue(const Moment& moment) const {
+  const auto found = values_.find(moment);
+  return found == values_.end() ? nullptr : &found->second;
+}
+
+const PinnedNode* Baseline::FindPinned(const Moment& moment) const {
+  const auto found = pinned_.find(moment);
+  return found == pinned_.end() ? nullptr : &found->second;
+}
+
+Comparison Baseline::Judge(const Observation& observation, const Datum& got) {
+  Comparison comparison = Compare(observation.value, got, observation.noise);
+  while (!comparison.agrees && noise_runs_ < kNoiseRuns) {
+    NoiseMeter meter(*this, noise_runs_++);
+    // The same work has passed the budget once, and doubles take up to four times the room.
+    const Budget budget{2 * budget_.work, 4 * budget_.bytes};
+    const auto outputs =
+        Run(model_, feed_, {.precision = Precision::kFloat64, .budget = budget, .observer = &meter});
+    for (size_t i = 0; outputs.ok() && i < outputs_.size(); ++i)
+      NoiseMeter::Measure(outputs_[i], (*outputs)[i]);
+    comparison = Compare(observation.value, got, observation.noise);
+  }
+  return comparison;
+}
+
+}  // namespace onnxopt

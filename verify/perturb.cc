@@ -1,0 +1,88 @@
+#include "verify/perturb.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "graph/numbers.h"
+#include "graph/op_traits.h"
+
+namespace onnxopt {
+namespace {
+
+// Its output is a sum of products of its inputs.
+bool Sums(const Node& node) {
+  return IsOneOf(node, {"Einsum", "MatMul", "Gemm", "Conv", "ConvTranspose", "ReduceSum", "ReduceMean",
+                        "CumSum", "Sum", "AveragePool", "GlobalAveragePool"});
+}
+
+bool IsDouble(const Datum& datum) { return datum.tensor() && datum.tensor()->type() == DataType::kDouble; }
+
+// For each element of the output, the norm of its terms: the same node, run on powers of the magnitudes.
+absl::StatusOr<std::vector<double>> TermNorms(const Node& node, std::span<const Datum> inputs, bool squares) {
+  std::vector<Datum> powers(inputs.begin(), inputs.end());
+  for (Datum& power : powers) {
+    if (!IsDouble(power)) continue;
+    ABSL_ASSIGN_OR_RETURN(std::vector<double> values, ToDoubles(*power.tensor()));
+    for (double& value : values) value = squares ? value * value : std::abs(value);
+    ABSL_ASSIGN_OR_RETURN(power, FromDoubles(DataType::kDouble, power.tensor()->shape(), values));
+  }
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Datum> sums,
+                        RunNode(node, powers, {.precision = Precision::kFloat64}));
+  ABSL_ASSIGN_OR_RETURN(std::vector<double> norms, ToDoubles(*sums[0].tensor()));
+  for (double& norm : norms) norm = squares ? std::sqrt(std::abs(norm)) : std::abs(norm);
+  return norms;
+}
+
+// Roughly, how many terms each element of the output has.
+double TermCount(std::span<const Datum> inputs, const Tensor& output) {
+  double largest = 1, second = 1;
+  for (const Datum& input : inputs) {
+    const double size = IsDouble(input) ? static_cast<double>(input.tensor()->size()) : 1;
+    second = std::max(second, std::min(largest, size));
+    largest = std::max(largest, size);
+  }
+  const auto results = static_cast<double>(std::max<int64_t>(output.size(), 1));
+  return std::max(largest / results, std::sqrt(largest * second / results));
+}
+
+// Counts, scales and masks are exact in every type, and moving them would change shapes or unmask rows.
+bool IsExact(double value) {
+  int exponent = 0;
+  const double digits = std::ldexp(std::frexp(value, &exponent), 8);
+  return !std::isfinite(value) || digits == std::floor(digits) || value == std::floor(value);
+}
+
+}  // namespace
+
+absl::Status Perturb(const Node& node, std::span<const Datum> inputs, std::vector<Datum>& outputs,
+                     Random& random) {
+  if (OnlyReshapes(node) ||
+      IsOneOf(node, {"Constant", "Identity", "Transpose", "Slice", "Concat", "Split", "Gather", "Expand"})) {
+    return absl::OkStatus();
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!IsDouble(outputs[i]) || !node.output(i)) continue;
+    const Tensor& output = *outputs[i].tensor();
+    const DataType own =
+        IsFloat(node.output(i)->type.element) ? node.output(i)->type.element : DataType::kFloat;
+    const double rounding = EpsilonOf(own) / 2;
+    ABSL_ASSIGN_OR_RETURN(std::vector<double> values, ToDoubles(output));
+    if (Sums(node)) {
+      // Half precision rounds each term on its own and sums in float32, so its errors add up as squares do.
+      const bool half = BitsOf(own) < 32;
+      ABSL_ASSIGN_OR_RETURN(const std::vector<double> norms, TermNorms(node, inputs, half));
+      // Terms of one sign make the partial sums large, and each addition rounds one of those.
+      const double partial_sums = half ? 1 : 1 + std::sqrt(TermCount(inputs, output)) / 4;
+      for (size_t j = 0; j < values.size(); ++j) {
+        const double reach = rounding * (norms[j] + partial_sums * std::abs(values[j]));
+        if (std::isfinite(reach)) values[j] += random.Integer(0, 1) ? reach : -reach;
+      }
+    } else {
+      for (double& value : values) value *= IsExact(value) ? 1 : 1 + random.Uniform(-2, 2) * rounding;
+    }
+    ABSL_ASSIGN_OR_RETURN(outputs[i], FromDoubles(DataType::kDouble, output.shape(), values));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace onnxopt

@@ -1,0 +1,13 @@
+// Moves a node's float64 results by as much as rounding in the node's own type could have.
+#pragma once
+
+#include "runtime/runtime.h"
+#include "verify/random.h"
+
+namespace onnxopt {
+
+// A sum moves by the last place of its terms, not of its result, since another order rounds those.
+absl::Status Perturb(const Node& node, std::span<const Datum> inputs, std::vector<Datum>& outputs,
+                     Random& random);
+
+}  // namespace onnxopt

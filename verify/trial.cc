@@ -1,0 +1,145 @@
+#include "verify/trial.h"
+
+#include "verify/baseline.h"
+#include "verify/inputs.h"
+
+namespace onnxopt {
+namespace {
+
+// Watches the second model's run, and stops it at the first value that differs from the baseline's.
+class Follower : public Observer {
+ public:
+  Follower(Baseline& baseline, Coverage& coverage) : baseline_(baseline), coverage_(coverage) {}
+
+  absl::StatusOr<std::vector<Datum>> StandIn(const Node& node, std::span<const Datum>,
+                                             const absl::Status& error) override {
+    const PinnedNode* pinned = Twin(node, clock_.Now(node));
+    if (!pinned || !pinned->is_stand_in) return error;
+    return pinned->outputs;
+  }
+
+  absl::Status AfterNode(const Node& node, std::span<const Datum> inputs,
+                         std::vector<Datum>& outputs) override {
+    const Moment now = clock_.Tick(node);
+    if (node.graph()->owner()) coverage_.entered.insert(node.graph());
+    if (const PinnedNode* pinned = Twin(node, now)) {
+      ABSL_RETURN_IF_ERROR(Pin(*pinned, node, inputs, outputs));
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const Observation* want =
+          node.output(i) ? baseline_.FindValue({node.output(i)->name, now.visit}) : nullptr;
+      if (want) {
+        ABSL_RETURN_IF_ERROR(Require(*node.output(i), baseline_.Judge(*want, outputs[i])));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Require(const Value& value, const Comparison& comparison) {
+    if (comparison.agrees) return absl::OkStatus();
+    difference = {value.name, value.producer() ? Describe(*value.producer()) : "", comparison.detail,
+                  comparison.error};
+    return absl::AbortedError("");
+  }
+
+  std::optional<Difference> difference;
+
+ private:
+  // The baseline's node of the same name, if it does the same.
+  const PinnedNode* Twin(const Node& node, const Moment& now) const {
+    const PinnedNode* pinned = baseline_.FindPinned(now);
+    const Node* other = pinned ? pinned->node : nullptr;
+    const bool same = other && other->op == node.op && other->domain == node.domain &&
+                      Identical(other->attributes, node.attributes) &&
+                      other->inputs().size() == node.inputs().size() &&
+                      other->outputs().size() == node.outputs().size();
+    return same ? pinned : nullptr;
+  }
+
+  // Where the inputs agree, any difference in the outputs is a near tie, and the baseline's side is taken.
+  absl::Status Pin(const PinnedNode& pinned, const Node& node, std::span<const Datum> inputs,
+                   std::vector<Datum>& outputs) {
+    const auto same = [](const Datum& a, const Datum& b) {
+      return a.tensor() && b.tensor() && Identical(*a.tensor(), *b.tensor());
+    };
+    if (!pinned.is_stand_in && std::ranges::equal(pinned.outputs, outputs, same)) return absl::OkStatus();
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const Comparison comparison = baseline_.Judge(pinned.inputs[i], inputs[i]);
+      if (comparison.agrees) continue;
+      // A stand-in hides its inputs from the outputs, so they count as outputs themselves.
+      return pinned.is_stand_in ? Require(node.input(i) ? *node.input(i) : *node.output(), comparison)
+                                : absl::OkStatus();
+    }
+    outputs = pinned.outputs;
+    return absl::OkStatus();
+  }
+
+  Baseline& baseline_;
+  Coverage& coverage_;
+  Clock clock_;
+};
+
+// Runs the second model against the baseline. Null where they agree.
+absl::StatusOr<std::optional<Difference>> Follow(Baseline& baseline, const Model& second, const Feed& feed,
+                                                 const Budget& budget, Verdict& verdict, Coverage& coverage) {
+  Follower follower(baseline, coverage);
+  const auto outputs =
+      Run(second, feed, {.budget = {4 * budget.work, 2 * budget.bytes}, .observer = &follower});
+  if (follower.difference) return follower.difference;
+  if (absl::IsUnimplemented(outputs.status()) || absl::IsResourceExhausted(outputs.status()))
+    return outputs.status();
+  if (!outputs.ok()) return Difference{.detail = std::string(outputs.status().message())};
+  for (size_t i = 0; i < outputs->size(); ++i) {
+    const Observation& want = baseline.outputs()[i];
+    const Comparison comparison = baseline.Judge(want, (*outputs)[i]);
+    if (!follower.Require(*second.graph->outputs()[i], comparison).ok()) return follower.difference;
+    if (comparison.error > verdict.error)
+      std::tie(verdict.error, verdict.magnitude) = std::pair(comparison.error, comparison.magnitude);
+    if (!coverage.informative_outputs.contains(i) && !IsUninformative(want.value))
+      coverage.informative_outputs.insert(i);
+  }
+  return std::nullopt;
+}
+
+std::string Explain(const Difference& difference) {
+  if (difference.value.empty())
+    return absl::StrCat("the second model fails where the first runs: ", difference.detail);
+  return absl::StrCat("the first value that differs is '", difference.value, "'",
+                      difference.node.empty() ? "" : ", from ", difference.node, ": ", difference.detail);
+}
+
+}  // namespace
+
+absl::Status RunTrial(const Model& first, const Model& second, const Feed& feed, const Budget& budget,
+                      Verdict& verdict, Coverage& coverage) {
+  Baseline baseline(first, feed, budget, /*keep_all=*/false);
+  ABSL_RETURN_IF_ERROR(baseline.Record());
+  ABSL_ASSIGN_OR_RETURN(const std::optional<Difference> symptom,
+                        Follow(baseline, second, feed, budget, verdict, coverage));
+  const std::string sizes = DescribeSizes(first, feed);
+  if (!symptom) {
+    verdict.runs.push_back(sizes);
+    coverage.entered.insert(baseline.entered().begin(), baseline.entered().end());
+    if (const std::vector<std::string>& stand_ins = baseline.stand_ins(); !stand_ins.empty()) {
+      verdict.MarkPartial(absl::StrCat(
+          stand_ins[0], stand_ins.size() > 1 ? absl::StrCat(" (and ", stand_ins.size() - 1, " more)") : "",
+          ". Both models got the same stand-in for what could not run, and agree on the rest; "
+          "to check it all, compare them on a runtime that has it"));
+    }
+    return absl::OkStatus();
+  }
+
+  Baseline everything(first, feed, budget, /*keep_all=*/true);
+  ABSL_RETURN_IF_ERROR(everything.Record());
+  const auto cause = Follow(everything, second, feed, budget, verdict, coverage);
+  verdict.status = Verdict::Status::kFailed;
+  verdict.difference = cause.ok() && *cause ? *cause : symptom;
+  verdict.reason =
+      absl::StrCat(sizes.empty() ? "" : absl::StrCat("at ", sizes, ", "), Explain(*verdict.difference));
+  if (symptom->value.empty() && !verdict.difference->value.empty())
+    absl::StrAppend(&verdict.reason, "; later ", Explain(*symptom));
+  verdict.feed = feed;
+  return absl::OkStatus();
+}
+
+}  // namespace onnxopt

@@ -1,0 +1,20 @@
+// Runs two models on one feed and compares them.
+#pragma once
+
+#include "absl/container/flat_hash_set.h"
+#include "verify/verdict.h"
+
+namespace onnxopt {
+
+// What the trials so far have exercised.
+struct Coverage {
+  absl::flat_hash_set<const Graph*> entered;  // subgraphs of either model
+  absl::flat_hash_set<size_t> informative_outputs;
+};
+
+// Adds what it finds to the verdict. An error means that the trial shows nothing: the first model cannot run
+// on this feed, or either model is beyond the runtime or the budget.
+absl::Status RunTrial(const Model& first, const Model& second, const Feed& feed, const Budget& budget,
+                      Verdict& verdict, Coverage& coverage);
+
+}  // namespace onnxopt

@@ -1,0 +1,44 @@
+// What verification found.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/runtime.h"
+
+namespace onnxopt {
+
+// The first place where two models part.
+struct Difference {
+  std::string value;   // empty where the second model fails to run before any value differs
+  std::string node;    // described for people
+  std::string detail;  // how it differs
+  double error = 0;
+};
+
+struct Verdict {
+  // In order of severity.
+  enum class Status { kPassed, kPartial, kFailed };
+  Status status = Status::kPassed;
+  // Why it failed, or what could not run and what to do about it.
+  std::string reason;
+  // What a pass does not show.
+  std::vector<std::string> notes;
+  // The sizes of each run in which all outputs were compared.
+  std::vector<std::string> runs;
+  // The largest absolute error in any output, and that output's largest element.
+  double error = 0;
+  double magnitude = 0;
+  // Set on a failure, with the inputs that show it.
+  std::optional<Difference> difference;
+  Feed feed;
+
+  void MarkPartial(const std::string& why) {
+    if (status == Status::kFailed || reason.find(why) != std::string::npos) return;
+    status = Status::kPartial;
+    absl::StrAppend(&reason, reason.empty() ? "" : "; ", why);
+  }
+};
+
+}  // namespace onnxopt

@@ -1,0 +1,191 @@
+#include "verify/verify.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_join.h"
+#include "graph/node_arguments.h"
+#include "verify/inputs.h"
+#include "verify/trial.h"
+
+namespace onnxopt {
+namespace {
+
+// The runs that try to reach a branch, or to get more than zeros out, before giving up.
+constexpr Style kOtherStyles[] = {Style::kPositive, Style::kNegative, Style::kLarge, Style::kTypical,
+                                  Style::kOnes};
+
+std::string Names(std::span<Value* const> values) {
+  return absl::StrJoin(values, ", ", [](std::string* out, const Value* value) {
+    absl::StrAppend(out, "'", value->name, "'");
+  });
+}
+
+// The subgraphs that have nodes, that some input could reach, and that no run has entered. Outermost only.
+void FindUnreached(const Graph& graph, const Coverage& coverage, std::vector<const Subgraph*>& unreached) {
+  for (const Node& node : graph.nodes()) {
+    for (const Subgraph& subgraph : node.subgraphs()) {
+      if (coverage.entered.contains(subgraph.graph.get())) {
+        FindUnreached(*subgraph.graph, coverage, unreached);
+      } else if (!subgraph.graph->nodes().empty() && !(node.Is("If") && KnownInts(node.input(0)))) {
+        unreached.push_back(&subgraph);
+      }
+    }
+  }
+}
+
+std::multiset<std::string> WorkIn(const std::vector<const Subgraph*>& subgraphs) {
+  std::multiset<std::string> ops;
+  for (const Subgraph* subgraph : subgraphs) {
+    ForEachNode(*subgraph->graph, [&](const Node& node) {
+      if (!node.Is("Constant") && !node.Is("Identity")) ops.insert(node.op);
+    });
+  }
+  return ops;
+}
+
+class Verifier {
+ public:
+  Verifier(const Model& first, const Model& second, const Budget& budget)
+      : first_(first), second_(second), budget_(budget) {}
+
+  absl::Status Try(const Feed& feed) {
+    const absl::Status status = RunTrial(first_, second_, feed, budget_, verdict_, coverage_);
+    if (obstacle_.ok()) obstacle_ = status;
+    return status;
+  }
+
+  void TryOwnInputs() {
+    // Many sizes that all differ would make huge tensors.
+    const bool few = InputWishes(first_, 0, 0).size() <= 4;
+    if (!FindWorkable(few ? 5 : 2)) return;
+    const size_t first_run = verdict_.runs.size();
+    for (const int64_t other : Ints{few ? 8 : 3, 2 * unit_, 3 * unit_, unit_}) {
+      if (Done() || verdict_.runs.size() > first_run) break;
+      const SizeChoice sizes =
+          Sizes(3, other, other % unit_ == 0 && unit_ > 1 ? Aim::kNearest : Aim::kRevealing);
+      if (sizes.empty() || !tried_.contains(sizes)) Try(sizes, style_).IgnoreError();
+    }
+    for (const SizeChoice& sizes :
+         {LeastSizes(first_), LeastSizesWithZeros(first_), BroadcastingSizes(first_)}) {
+      if (!Done() && !sizes.empty() && !tried_.contains(sizes)) Try(sizes, style_).IgnoreError();
+    }
+    for (const Style style : kOtherStyles) {
+      if (Done() || (Unreached(first_).empty() && UninformativeOutputs().empty())) break;
+      // The sizes, too, may decide a branch.
+      const bool larger = style == Style::kTypical && few;
+      Try(larger ? Sizes(4, 40, Aim::kRevealing) : workable_, style).IgnoreError();
+    }
+  }
+
+  Verdict Conclude() && {
+    if (Done()) return std::move(verdict_);
+    if (verdict_.runs.empty()) {
+      const char* remedy = absl::IsResourceExhausted(obstacle_)
+                               ? "pin smaller sizes with --shape, or give small inputs with --input"
+                           : absl::IsUnimplemented(obstacle_) ? "compare the models on a runtime that has it"
+                                                              : "give inputs that it accepts with --input";
+      verdict_.MarkPartial(
+          absl::StrCat("the model could not run as a whole (", obstacle_.message(), "); ", remedy));
+      return std::move(verdict_);
+    }
+    if (const std::vector<const Subgraph*> unreached = Unreached(second_); !unreached.empty()) {
+      const std::string what = absl::StrCat("no input reached the ", unreached[0]->attribute, " of ",
+                                            Describe(*unreached[0]->graph->owner()));
+      if (WorkIn(unreached) == WorkIn(Unreached(first_))) {
+        verdict_.notes.push_back(absl::StrCat(what, ", which has the same operators in both models"));
+      } else {
+        verdict_.MarkPartial(absl::StrCat(what, "; give inputs that do with --input"));
+      }
+    }
+    if (const std::vector<Value*> outputs = UninformativeOutputs(); !outputs.empty()) {
+      verdict_.notes.push_back(
+          absl::StrCat("in every run, both models gave only zeros, NaN or infinity for ", Names(outputs)));
+    }
+    return std::move(verdict_);
+  }
+
+ private:
+  bool Done() const { return verdict_.status == Verdict::Status::kFailed; }
+
+  SizeChoice Sizes(int64_t batch, int64_t other, Aim aim) const {
+    return ChooseSizes(first_.sizes, InputWishes(first_, batch, other), aim);
+  }
+
+  absl::Status Try(const SizeChoice& sizes, Style style) {
+    tried_.insert(sizes);
+    const absl::StatusOr<Feed> feed = MakeFeed(first_, {sizes, style, draws_++}, budget_.bytes);
+    if (obstacle_.ok()) obstacle_ = feed.status();
+    return feed.ok() ? Try(*feed) : feed.status();
+  }
+
+  // Inference does not see every demand, so where the best sizes fail, round and equal ones get a try.
+  bool FindWorkable(int64_t other) {
+    std::vector<std::pair<SizeChoice, int64_t>> ladder = {{Sizes(2, other, Aim::kRevealing), 1},
+                                                          {Sizes(2, 2, Aim::kNearest), 1}};
+    for (const int64_t unit : {8, 32, 64}) ladder.emplace_back(Sizes(2, unit, Aim::kNearest), unit);
+    ladder.emplace_back(Sizes(1, 16, Aim::kNearest), 16);
+    ladder.emplace_back(LeastSizes(first_), 1);
+    int64_t too_large = std::numeric_limits<int64_t>::max();
+    for (const auto& [sizes, unit] : ladder) {
+      int64_t total = 0;
+      for (const auto& [id, size] : sizes) total += size;
+      if (tried_.contains(sizes) || total >= too_large) continue;
+      for (const Style style : {Style::kTypical, Style::kPositive, Style::kOnes}) {
+        const absl::Status status = Try(sizes, style);
+        if (status.ok()) std::tie(workable_, style_, unit_) = std::tuple(sizes, style, unit);
+        if (status.ok() || absl::IsUnimplemented(status)) return status.ok();
+        if (absl::IsResourceExhausted(status)) too_large = total;
+        if (absl::IsResourceExhausted(status)) break;
+      }
+    }
+    return false;
+  }
+
+  std::vector<const Subgraph*> Unreached(const Model& model) const {
+    std::vector<const Subgraph*> unreached;
+    FindUnreached(*model.graph, coverage_, unreached);
+    return unreached;
+  }
+
+  std::vector<Value*> UninformativeOutputs() const {
+    std::vector<Value*> outputs;
+    for (size_t i = 0; i < first_.graph->outputs().size(); ++i) {
+      if (!coverage_.informative_outputs.contains(i)) outputs.push_back(first_.graph->outputs()[i]);
+    }
+    return outputs;
+  }
+
+  const Model &first_, &second_;
+  Budget budget_;
+  Verdict verdict_;
+  Coverage coverage_;
+  absl::Status obstacle_;  // of the first trial that showed nothing
+  int draws_ = 0;
+  std::set<SizeChoice> tried_;
+  // What the first successful trial used.
+  SizeChoice workable_;
+  Style style_ = Style::kTypical;
+  int64_t unit_ = 1;
+};
+
+}  // namespace
+
+absl::StatusOr<Verdict> Verify(const Model& first, const Model& second, const VerifyOptions& options) {
+  const std::string outputs = Names(first.graph->outputs()), others = Names(second.graph->outputs());
+  if (outputs != others) {
+    return Verdict{.status = Verdict::Status::kFailed,
+                   .reason = absl::StrCat("the outputs are ", others, ", not ", outputs)};
+  }
+  Verifier verifier(first, second, options.budget);
+  if (options.feed) {
+    ABSL_RETURN_IF_ERROR(CheckFeed(first, *options.feed));
+    const absl::Status status = verifier.Try(*options.feed);
+    if (absl::IsInvalidArgument(status)) return Within("the model does not run on the given inputs", status);
+  } else {
+    verifier.TryOwnInputs();
+  }
+  return std::move(verifier).Conclude();
+}
+
+}  // namespace onnxopt
