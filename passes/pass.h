@@ -27,6 +27,7 @@ using Sweep = absl::Status (*)(Session& session);
 enum class Stage {
   kSimplify,
   kDecompose,  // after the constants and shapes around each Einsum have been worked out
+  kFuse,       // on the final layouts; a fused operator hides its insides from the earlier passes
 };
 
 struct Pass {
