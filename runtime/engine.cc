@@ -38,7 +38,7 @@ std::optional<int64_t> Engine::Admit(DataType type, std::span<const int64_t> sha
 }
 
 std::shared_ptr<void> Engine::Allocate(DataType type, std::span<const int64_t> shape) {
-  const std::optional<int64_t> bytes = Admit(type, shape, 1);
+  const std::optional<int64_t> bytes = Admit(type, shape);
   if (!bytes) return nullptr;
   std::shared_ptr<void> storage = backend_.Allocate(type, ElementCount(shape));
   if (!storage) Note(OverBudget("out of memory for ", Describe(type, shape)));

@@ -31,6 +31,8 @@ class Engine {
 
   // Counts work that is about to be done. Returns ok().
   bool Charge(double work);
+  // The bytes that such a tensor takes, charging `work` for each element. Null where the budget forbids it.
+  std::optional<int64_t> Admit(DataType type, std::span<const int64_t> shape, double work = 1);
   // Counts the elements as written, and their bytes for as long as they live. Null on failure.
   std::shared_ptr<void> Allocate(DataType type, std::span<const int64_t> shape);
   // Call before filling a vector of 8-byte numbers of this shape on the host, at `work` for each of them.
@@ -40,9 +42,6 @@ class Engine {
   uint64_t NextRandomSeed(const std::string& name);
 
  private:
-  // The bytes that such a tensor takes; null where the budget does not allow it.
-  std::optional<int64_t> Admit(DataType type, std::span<const int64_t> shape, double work);
-
   Backend& backend_;
   const RunOptions& options_;
   absl::Status status_;

@@ -147,7 +147,10 @@ class Executor : public SubgraphRunner {
     if (const auto found = values_.find(value); found != values_.end()) return found->second;
     if (!value->weight) return Invalid("'", value->name, "' has no value");
     if (const auto found = loop_weights_.find(value); found != loop_weights_.end()) return found->second;
-    absl::StatusOr<Tensor> tensor = value->weight->Load();
+    // A sparse weight can be far larger than its model.
+    const Weight& weight = *value->weight;
+    if (!value->sparse.empty() && !engine_.Admit(weight.type(), weight.shape())) return engine_.Take();
+    absl::StatusOr<Tensor> tensor = weight.Load();
     if (!tensor.ok()) return Within(absl::StrCat("weight '", value->name, "'"), tensor.status());
     Datum datum = *std::move(tensor);
     ABSL_RETURN_IF_ERROR(ApplyPrecision(datum));

@@ -324,13 +324,12 @@ absl::StatusOr<std::shared_ptr<const Function>> SchemaFunction(const Node& node,
   return Within(absl::StrCat("the definition of ", node.op), io::ImportFunction(proto, {}));
 }
 
-absl::StatusOr<Tensor> DenseTensorOf(const OpaqueAttribute& sparse_value) {
+absl::StatusOr<Weight> DenseWeightOf(const OpaqueAttribute& sparse_value) {
   onnx::AttributeProto proto;
   if (!proto.ParseFromString(sparse_value.serialized) || !proto.has_sparse_tensor()) {
     return Invalid("the attribute holds no sparse tensor");
   }
-  ABSL_ASSIGN_OR_RETURN(const Weight weight, io::ReadSparseWeight(proto.sparse_tensor()));
-  return weight.Load();
+  return io::ReadSparseWeight(proto.sparse_tensor());
 }
 
 }  // namespace onnxopt

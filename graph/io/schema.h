@@ -29,7 +29,7 @@ std::optional<std::vector<Type>> InferBySchema(const Node& node, SizeFacts& size
 absl::StatusOr<std::shared_ptr<const Function>> SchemaFunction(const Node& node,
                                                                std::span<const Type> input_types);
 
-// The tensor of a Constant node's `sparse_value`.
-absl::StatusOr<Tensor> DenseTensorOf(const OpaqueAttribute& sparse_value);
+// A Constant node's `sparse_value`. It takes no memory until it is loaded.
+absl::StatusOr<Weight> DenseWeightOf(const OpaqueAttribute& sparse_value);
 
 }  // namespace onnxopt

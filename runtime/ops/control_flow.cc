@@ -80,7 +80,7 @@ absl::Status Loop(Call& call) {
     state.insert(state.begin(), Tensor::Scalar(trip));
     ABSL_ASSIGN_OR_RETURN(state, call.Run(*body, std::move(state)));
     ABSL_RETURN_IF_ERROR(scans.Add(state));
-    // ONNX's table would ignore the body's condition where the node has none, but no runtime does.
+    // ONNX's table would ignore the body's condition where the node has none, but ONNX Runtime heeds it.
     ABSL_ASSIGN_OR_RETURN(const Array condition, AsArray(call, state[0]));
     ABSL_ASSIGN_OR_RETURN(goes_on, ReadInt(condition));
   }

@@ -87,7 +87,8 @@ Operand ContractPair(Operand a, Operand b, const Labels& needed, const Sizes& si
   const Labels rows = Filter(a.labels, shared, false), columns = Filter(b.labels, shared, false);
   // The inner loop vectorizes over b's own labels where they are long, and otherwise over the summed ones.
   if (!summed.empty()) {
-    const bool by_columns = own_size(b, a) >= 64 && own_size(a, b) > 1;
+    const int64_t depth = ElementCount(ShapeOf(summed, sizes));
+    const bool by_columns = own_size(b, a) >= std::min<int64_t>(depth, 16) && own_size(a, b) > 1;
     a = a.Arranged(batch + rows + summed);
     b = b.Arranged(batch + (by_columns ? summed + columns : columns + summed));
     a.values = a.values.Dense();

@@ -7,13 +7,15 @@
 namespace onnxopt::runtime {
 namespace {
 
-absl::StatusOr<Tensor> TensorOf(const Attribute& attribute) {
+absl::StatusOr<Tensor> TensorOf(Engine& engine, const Attribute& attribute) {
   return std::visit(
       [&]<typename T>(const T& value) -> absl::StatusOr<Tensor> {
         if constexpr (std::is_same_v<T, Weight>) {
           return value.Load();
         } else if constexpr (std::is_same_v<T, OpaqueAttribute>) {
-          return DenseTensorOf(value);
+          ABSL_ASSIGN_OR_RETURN(const Weight dense, DenseWeightOf(value));
+          if (!engine.Admit(dense.type(), dense.shape())) return engine.status();
+          return dense.Load();
         } else if constexpr (std::is_same_v<T, AttributeReference>) {
           return Invalid("attribute '", attribute.name, "' refers to a call, outside any function");
         } else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
@@ -28,14 +30,14 @@ absl::StatusOr<Tensor> TensorOf(const Attribute& attribute) {
 absl::Status Constant(Call& call) {
   const Attributes& attributes = call.node().attributes;
   if (attributes.size() != 1) return Invalid("it must have exactly one attribute");
-  ABSL_ASSIGN_OR_RETURN(Tensor value, TensorOf(*attributes.begin()));
+  ABSL_ASSIGN_OR_RETURN(Tensor value, TensorOf(call.engine(), *attributes.begin()));
   return call.Return(std::move(value));
 }
 
 absl::Status ConstantOfShape(Call& call) {
   ABSL_ASSIGN_OR_RETURN(const Ints shape, ReadInts(call.input(0)));
   const Attribute* given = call.node().attributes.Find("value");
-  ABSL_ASSIGN_OR_RETURN(const Tensor value, given ? TensorOf(*given) : Tensor::Scalar(0.0f));
+  ABSL_ASSIGN_OR_RETURN(const Tensor value, given ? TensorOf(call.engine(), *given) : Tensor::Scalar(0.0f));
   const Array element = Array(call.engine(), value).Reshape({});
   return call.Return(element.Cast(call.engine().Effective(value.type())).Broadcast(shape));
 }
