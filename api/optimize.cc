@@ -1,12 +1,14 @@
 #include <algorithm>
 
 #include "api/files.h"
+#include "einsum/plan.h"
 #include "graph/inference/inference.h"
 #include "graph/io/atomic_file.h"
 #include "graph/io/model_io.h"
 #include "graph/io/schema.h"
 #include "onnxopt/onnxopt.h"
 #include "passes/declarations.h"
+#include "passes/interface.h"
 #include "passes/verified_pipeline.h"
 
 namespace onnxopt {
@@ -39,9 +41,38 @@ std::string Refusal(const Report& report, bool strict) {
 
 absl::StatusOr<Model> Prepare(const std::filesystem::path& path, const OptimizeOptions& options) {
   ABSL_ASSIGN_OR_RETURN(Model model, LoadModel(path));
+  if (options.freeze_defaults) FreezeDefaults(model);
+  if (!options.outputs.empty()) {
+    ABSL_RETURN_IF_ERROR(Within(path.string(), KeepOutputs(model, options.outputs)));
+  }
+  ABSL_RETURN_IF_ERROR(Within(path.string(), CheckSizeNames(model, options.hints)));
   ABSL_RETURN_IF_ERROR(Within(path.string(), PinSizes(model, options.shapes, options.dims)));
   ABSL_RETURN_IF_ERROR(Within(path.string(), InferTypes(model)));
   return model;
+}
+
+absl::StatusOr<PipelineOptions> PipelineOptionsOf(const OptimizeOptions& options) {
+  if (options.max_rank && *options.max_rank < einsum::kLeastMaxRank)
+    return Invalid("--max-rank must be at least ", einsum::kLeastMaxRank);
+  PipelineOptions pipeline{.max_growth = options.max_growth,
+                           .typical_sizes = options.hints,
+                           .opset = options.opset,
+                           .max_rank = options.max_rank};
+  ABSL_ASSIGN_OR_RETURN(pipeline.passes, SelectPasses(options.passes, options.skip));
+  pipeline.max_rewrites = options.stop_after.value_or(pipeline.max_rewrites);
+  if (options.print_graph) {
+    pipeline.after_rewrite = [&](const Model& model, std::string_view pass, int64_t number) {
+      std::string text = absl::StrCat("# after rewrite ", number, ", by ", pass, "\n");
+      for (const Node& node : model.graph->nodes()) absl::StrAppend(&text, PrintNode(node), "\n");
+      options.print_graph(text);
+    };
+  }
+  if (options.print_declined) {
+    pipeline.on_decline = [&](const Node& node, std::string_view pass, std::string_view why) {
+      options.print_declined(absl::StrCat(pass, " leaves ", Describe(node), ": ", why, "\n"));
+    };
+  }
+  return pipeline;
 }
 
 Checking CheckingOf(VerifyMode mode) {
@@ -69,8 +100,7 @@ absl::Status CheckReportPath(const std::filesystem::path& report, const Model& m
 
 absl::StatusOr<Report> OptimizeFile(const std::filesystem::path& path, const std::filesystem::path& output,
                                     const OptimizeOptions& options) {
-  PipelineOptions pipeline;
-  ABSL_ASSIGN_OR_RETURN(pipeline.passes, SelectPasses(options.passes, options.skip));
+  ABSL_ASSIGN_OR_RETURN(const PipelineOptions pipeline, PipelineOptionsOf(options));
   ABSL_ASSIGN_OR_RETURN(const Model original, Prepare(path, options));
   ABSL_RETURN_IF_ERROR(CheckWritable(output));
   if (!options.report.empty()) {
@@ -91,6 +121,11 @@ absl::StatusOr<Report> OptimizeFile(const std::filesystem::path& path, const std
   if (original.opset() > NewestOpset()) {
     report.notes.push_back(absl::StrCat("opset ", original.opset(), " is newer than ", NewestOpset(),
                                         ", the last that this build knows, so only Einsums were rewritten"));
+  }
+  if (const int count = CountBlockingDefaults(result.model); count > 0) {
+    report.notes.push_back(absl::StrCat(count, count == 1 ? " input has" : " inputs have",
+                                        " a default that a feed may override, which blocks folding; "
+                                        "--freeze-defaults makes such inputs constants"));
   }
   for (const EinsumRow& row : result.pipeline.einsums) report.einsums.push_back(ReportOf(row));
   if (result.verdict) {

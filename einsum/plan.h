@@ -37,6 +37,9 @@ struct Plan {
   }
 };
 
+// A batch of matrices has this many axes.
+inline constexpr int kLeastMaxRank = 3;
+
 struct PlanOptions {
   // Contract in the order written, for comparison.
   bool left_to_right = false;

@@ -46,7 +46,7 @@ absl::Status PinShape(Value& input, const Ints& sizes, NamedSizes& named) {
 
 }  // namespace
 
-absl::Status PinSizes(Model& model, const std::map<std::string, Ints>& shapes, NamedSizes named) {
+absl::Status CheckSizeNames(const Model& model, const NamedSizes& named) {
   std::set<std::string> known;
   for (const Value* input : model.graph->inputs()) {
     if (!input->declared || !input->declared->shape) continue;
@@ -60,6 +60,11 @@ absl::Status PinSizes(Model& model, const std::map<std::string, Ints>& shapes, N
                      absl::StrJoin(known, ", "));
     }
   }
+  return absl::OkStatus();
+}
+
+absl::Status PinSizes(Model& model, const std::map<std::string, Ints>& shapes, NamedSizes named) {
+  ABSL_RETURN_IF_ERROR(CheckSizeNames(model, named));
   for (const auto& [name, sizes] : shapes) {
     ABSL_ASSIGN_OR_RETURN(Value * input, FindInput(*model.graph, name));
     ABSL_RETURN_IF_ERROR(Within(absl::StrCat("input '", input->name, "'"), PinShape(*input, sizes, named)));

@@ -13,6 +13,9 @@ namespace onnxopt {
 absl::Status PinSizes(Model& model, const std::map<std::string, Ints>& shapes,
                       std::map<std::string, int64_t> named);
 
+// Whether each name is that of an input's size, and no size is negative.
+absl::Status CheckSizeNames(const Model& model, const std::map<std::string, int64_t>& named);
+
 // Corrects or drops the declarations that inference contradicts. With `sharpen`, the outputs also state every
 // size that is now static.
 void ReconcileDeclarations(Model& model, bool sharpen);

@@ -56,6 +56,10 @@ class Decomposer {
   ExactEinsumChecker checker_;
 };
 
+absl::Status InlineFunctionsWithEinsum(Session& session) {
+  return InlineFunctionsHolding(session, [](const Node& node) { return node.Is("Einsum"); });
+}
+
 absl::Status DecomposeAll(Session& session) {
   std::vector<Node*> einsums;
   ForEachMutableNode(*session.model.graph, [&](Node& node) {

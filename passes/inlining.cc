@@ -15,12 +15,12 @@ using FunctionSet = absl::flat_hash_set<const Function*>;
 // Functions that each call the next twice would otherwise make a small file into billions of nodes.
 constexpr int64_t kMaxInlinedNodes = 1'000'000;
 
-FunctionSet FunctionsWithEinsum(const Functions& functions) {
+FunctionSet FunctionsHolding(const Functions& functions, const NodeTest& is_wanted) {
   absl::flat_hash_map<const Function*, std::vector<const Function*>> callers;
   std::vector<const Function*> pending;
   for (const auto& function : functions) {
     ForEachNode(function->body, [&](const Node& node) {
-      if (node.Is("Einsum")) pending.push_back(function.get());
+      if (is_wanted(node)) pending.push_back(function.get());
       if (const Function* callee = functions.Find(node)) callers[callee].push_back(function.get());
     });
   }
@@ -76,9 +76,9 @@ absl::Status DraftBody(const Function& function, Node& call, Patch& patch) {
 
 }  // namespace
 
-absl::Status InlineFunctionsWithEinsum(Session& session) {
+absl::Status InlineFunctionsHolding(Session& session, const NodeTest& is_wanted) {
   Model& model = session.model;
-  const FunctionSet wanted = FunctionsWithEinsum(model.functions);
+  const FunctionSet wanted = FunctionsHolding(model.functions, is_wanted);
   std::deque<Node*> calls;
   const auto collect = [&](Node& node) {
     if (wanted.contains(model.functions.Find(node))) calls.push_back(&node);
@@ -93,8 +93,7 @@ absl::Status InlineFunctionsWithEinsum(Session& session) {
       continue;
     }
     if ((added += std::ssize(function.body.nodes()) + 1) > kMaxInlinedNodes) {
-      return Invalid("inlining the functions that hold an Einsum passes the limit of ", kMaxInlinedNodes,
-                     " nodes");
+      return Invalid("inlining functions passes the limit of ", kMaxInlinedNodes, " nodes");
     }
     Patch patch(model, call);
     ABSL_RETURN_IF_ERROR(Within(Describe(call), DraftBody(function, call, patch)));

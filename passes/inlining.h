@@ -7,8 +7,10 @@
 
 namespace onnxopt {
 
-// Inlines every call of a function that holds an Einsum, directly or through its calls.
-absl::Status InlineFunctionsWithEinsum(Session& session);
+using NodeTest = std::function<bool(const Node&)>;
+
+// Inlines every call of a function that holds such a node, directly or through its calls.
+absl::Status InlineFunctionsHolding(Session& session, const NodeTest& is_wanted);
 
 void RemoveUncalledFunctions(Session& session, const std::function<bool(const Function&)>& may_go);
 

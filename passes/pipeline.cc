@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "graph/inference/inference.h"
+#include "passes/raise_opset.h"
 #include "passes/session.h"
 
 namespace onnxopt {
@@ -18,6 +19,10 @@ class Pipeline {
   explicit Pipeline(Session& session) : session_(session) {}
 
   absl::Status Run() {
+    session_.running_pass = "raise-opset";
+    if (session_.options.opset) {
+      ABSL_RETURN_IF_ERROR(RaiseOpset(session_, *session_.options.opset));
+    }
     for (const Pass& pass : session_.options.passes) {
       if (pass.prepare) {
         ABSL_RETURN_IF_ERROR(RunSweep(pass, pass.prepare));

@@ -19,6 +19,10 @@ struct PipelineOptions {
   std::optional<int64_t> max_growth;
   // What to expect of named dynamic sizes when planning.
   std::map<std::string, int64_t> typical_sizes;
+  // The opset to raise the model to, first of all.
+  std::optional<int> opset;
+  // The most axes that a lowering should give a tensor.
+  std::optional<int> max_rank;
   bool check_einsums_exactly = true;
   int64_t max_rewrites = std::numeric_limits<int64_t>::max();
 

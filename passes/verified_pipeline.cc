@@ -67,7 +67,8 @@ class VerifiedPipeline {
 
   // Bisects on the number of rewrites, with the inputs that showed the difference.
   void Blame(VerifiedResult& result, Verdict& verdict) {
-    int64_t right = 0, wrong = result.pipeline.total_rewrites;
+    // Raising the opset counts as no rewrite, and comes first.
+    int64_t right = options_.opset ? -1 : 0, wrong = result.pipeline.total_rewrites;
     result.faulty_pass = result.pipeline.last_pass;
     PipelineOptions options = options_;
     while (wrong - right > 1) {
@@ -79,7 +80,10 @@ class VerifiedPipeline {
       (differs ? wrong : right) = options.max_rewrites;
       if (differs) result.faulty_pass = part->pipeline.last_pass;
     }
-    if (wrong > 0)
+    if (wrong == 0 && options_.opset) {
+      result.faulty_pass = "raise-opset";
+      verdict.reason += ". It starts with raising the opset";
+    } else if (wrong > 0)
       absl::StrAppend(&verdict.reason, ". It starts with rewrite ", wrong, ", by pass ", result.faulty_pass);
   }
 

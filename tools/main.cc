@@ -97,6 +97,34 @@ void AddNamedSizes(CLI::App& app, const std::string& flag, std::map<std::string,
   AddRepeated(app, flag, parse, help)->type_name("NAME=SIZE");
 }
 
+template <typename T>
+void AddList(CLI::App& app, const std::string& flag, std::vector<T>& list, const std::string& help) {
+  app.add_option(flag, list, help)->delimiter(',')->allow_extra_args(false)->type_name("A,B");
+}
+
+void AddPlanningFlags(CLI::App& app, std::map<std::string, int64_t>& hints, std::optional<int>& max_rank) {
+  AddNamedSizes(app, "--hint", hints, "Plan Einsums for this typical value of a size that stays dynamic");
+  app.add_option("--max-rank", max_rank, "Keep the tensors of an Einsum's lowering within N axes")
+      ->type_name("N");
+}
+
+void AddDebuggingFlags(CLI::App& app, OptimizeOptions& options) {
+  constexpr const char* kGroup = "Finding a faulty rewrite";
+  const auto print = [](std::string_view text) { std::cerr << Printable(text); };
+  app.add_option("--stop-after", options.stop_after, "Stop after N rewrites")
+      ->check(CLI::Range(int64_t{0}, std::numeric_limits<int64_t>::max()).description(""))
+      ->type_name("N")
+      ->group(kGroup);
+  app.add_flag_callback(
+         "--print-after-each", [&options, print] { options.print_graph = print; },
+         "Print the graph after each rewrite")
+      ->group(kGroup);
+  app.add_flag_callback(
+         "--print-declined", [&options, print] { options.print_declined = print; },
+         "Print why each rule held back")
+      ->group(kGroup);
+}
+
 int OptimizeCommand(int argc, char** argv) {
   CLI::App app(
       "Optimizes an ONNX model: decomposes every Einsum, simplifies the rest, and verifies the result.",
@@ -106,14 +134,8 @@ int OptimizeCommand(int argc, char** argv) {
   OptimizeOptions options;
   app.add_option("IN", input, "The model: .onnx or .onnxtxt");
   app.add_option("OUT,-o,--output", output, "Where the result goes: .onnx or .onnxtxt");
-  app.add_option("--passes", options.passes, "Run only these passes")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->type_name("A,B");
-  app.add_option("--skip", options.skip, "Run all passes but these")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->type_name("A,B");
+  AddList(app, "--passes", options.passes, "Run only these passes");
+  AddList(app, "--skip", options.skip, "Run all passes but these");
   app.add_flag("--list-passes", list_passes, "Print the passes and exit");
   AddChoice(app, "--verify", options.verify,
             {{"auto", VerifyMode::kAuto}, {"each", VerifyMode::kEach}, {"off", VerifyMode::kOff}},
@@ -124,11 +146,22 @@ int OptimizeCommand(int argc, char** argv) {
       "Pin an input's sizes; ? stays dynamic")
       ->type_name("NAME:1,3,224,224");
   AddNamedSizes(app, "--dim", options.dims, "Pin a named size");
+  AddPlanningFlags(app, options.hints, options.max_rank);
+  app.add_option("--opset", options.opset, "Raise the model to this opset, which admits more fusions")
+      ->type_name("N");
+  app.add_option("--max-growth", options.max_growth,
+                 "What folding may add, such as 4MB; by default 128KiB and a tenth of the weights")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->type_name("BYTES");
+  AddList(app, "--outputs", options.outputs, "Keep only these outputs");
+  app.add_flag("--freeze-defaults", options.freeze_defaults,
+               "Make the inputs that have a default into constants");
   AddBackend(app);
   app.add_flag("--strict", options.strict, "Fail if an Einsum is kept or verification is incomplete");
   app.add_flag("--external-data", options.external_data, "Write the weights to OUT.data, also below 2 GB");
   app.add_option("--report", options.report, "Write the report as JSON")->type_name("FILE");
   app.add_flag("-q,--quiet", quiet, "Print the summary only on a failure");
+  AddDebuggingFlags(app, options);
   app.set_version_flag("--version", "onnx-opt " + Version());
   app.footer(kFooter);
   app.get_formatter()->enable_footer_formatting(false);
@@ -212,9 +245,8 @@ int ExplainCommand(int argc, char** argv) {
   app.add_option("--shapes", shapes, "Such as 4x128x312,312x12x26; a name is a dynamic size")
       ->required()
       ->type_name("SHAPES");
-  app.add_option("--constant", options.constants, "The operands that are constants, from 0")
-      ->delimiter(',')
-      ->allow_extra_args(false);
+  AddList(app, "--constant", options.constants, "The operands that are constants, counting from 0");
+  AddPlanningFlags(app, options.hints, options.max_rank);
   if (const std::optional<int> status = Parse(app, argc, argv)) return *status;
 
   const absl::StatusOr<std::string> table = Explain(equation, shapes, options);

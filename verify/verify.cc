@@ -125,6 +125,13 @@ class Verifier {
                                                           {Sizes(2, 2, Aim::kNearest), 1}};
     for (const int64_t unit : {8, 32, 64}) ladder.emplace_back(Sizes(2, unit, Aim::kNearest), unit);
     ladder.emplace_back(Sizes(1, 16, Aim::kNearest), 16);
+    // One length may have to cover two others, as a mask covers a cache and a query.
+    const std::vector<Wish> equal = InputWishes(first_, 2, 3);
+    for (size_t i = 0; equal.size() > 2 && i < std::min<size_t>(equal.size(), 6); ++i) {
+      std::vector<Wish> wishes = equal;
+      wishes[i].size = 6;
+      ladder.emplace_back(ChooseSizes(first_.sizes, wishes, Aim::kNearest), 1);
+    }
     ladder.emplace_back(LeastSizes(first_), 1);
     int64_t too_large = std::numeric_limits<int64_t>::max();
     for (const auto& [sizes, unit] : ladder) {

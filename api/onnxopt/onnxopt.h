@@ -31,12 +31,29 @@ struct OptimizeOptions {
   // Sizes to pin, by input and by size name. A negative size leaves its axis dynamic.
   std::map<std::string, std::vector<int64_t>> shapes;
   std::map<std::string, int64_t> dims;
+  // Typical values of named sizes that stay dynamic. They only steer the choice among Einsum plans.
+  std::map<std::string, int64_t> hints;
+  // Raise the model to this opset, which admits more fusions.
+  std::optional<int> opset;
+  // Keep the tensors that an Einsum's lowering adds within this many axes, where its operands and result are.
+  std::optional<int> max_rank;
+  // The bytes that constant folding may add. By default 128 KiB and a tenth of the weights.
+  std::optional<int64_t> max_growth;
+  // The outputs to keep; all where it is empty.
+  std::vector<std::string> outputs;
+  // Make the inputs that have a default into constants.
+  bool freeze_defaults = false;
   // Write no model if an Einsum is kept or verification is incomplete.
   bool strict = false;
   // Put the weights in "<output>.data" at any size.
   bool external_data = false;
   // Where to write the report as JSON, also when no model is written.
   std::filesystem::path report;
+
+  // For finding a faulty rewrite: stop after this many, see the graph after each, and hear why rules held
+  // back.
+  std::optional<int64_t> stop_after;
+  std::function<void(std::string_view text)> print_graph, print_declined;
 };
 
 // Writes `output` only if the report says so, and then whole.
@@ -86,6 +103,9 @@ absl::StatusOr<VerificationReport> VerifyOutputs(const std::filesystem::path& mo
 struct ExplainOptions {
   // The operands that are constants, counting from 0.
   std::vector<int> constants;
+  // As in OptimizeOptions.
+  std::map<std::string, int64_t> hints;
+  std::optional<int> max_rank;
 };
 
 // The plan as a table. `shapes` is like "4x128x312,312x12x26"; a name is a dynamic size, and a scalar is

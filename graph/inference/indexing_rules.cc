@@ -104,7 +104,7 @@ absl::Status Slice(Context& c) {
 
 // One more than the largest index, where the indices are positions from a Range.
 std::optional<Dim> PositionLimit(const Value* indices) {
-  constexpr int kMaxSteps = 8;
+  constexpr int kMaxSteps = 24;
   Dim offset = 0;
   for (int step = 0; step < kMaxSteps && indices && indices->producer(); ++step) {
     const Node& node = *indices->producer();
@@ -148,6 +148,19 @@ absl::Status Gather(Context& c) {
   return absl::OkStatus();
 }
 
+// Records how long the axes must be that are indexed by positions. libonnx's rule gives the shape.
+absl::Status GatherNd(Context& c) {
+  const Node* join = c.node.input(1) ? c.node.input(1)->producer() : nullptr;
+  if (c.shape(0) && join && join->Is("Concat") && c.node.attributes.Int("batch_dims") == 0 && c.shape(1) &&
+      !c.shape(1)->empty() && c.shape(1)->back() == std::ssize(join->inputs())) {
+    for (size_t axis = 0; axis < std::min(join->inputs().size(), c.shape(0)->size()); ++axis) {
+      const std::optional<Dim> limit = PositionLimit(join->input(axis));
+      if (limit) c.Record(Constraint::Kind::kAtMost, *limit, (*c.shape(0))[axis]);
+    }
+  }
+  return Unsupported();
+}
+
 absl::Status Pad(Context& c) {
   if (!c.shape(0)) return absl::OkStatus();
   Shape& shape = c.out().shape.emplace(*c.shape(0));
@@ -182,6 +195,7 @@ void AddIndexingRules(Rules& rules) {
   rules.Add({"Split"}, Split);
   rules.Add({"Slice"}, Slice);
   rules.Add({"Gather"}, Gather);
+  rules.Add({"GatherND"}, GatherNd);
   rules.Add({"Pad"}, Pad);
 }
 

@@ -1,0 +1,103 @@
+#include "passes/raise_opset.h"
+
+#include <algorithm>
+
+#include "graph/clone.h"
+#include "graph/io/schema.h"
+#include "graph/op_traits.h"
+#include "passes/inlining.h"
+#include "passes/opset_changes.h"
+#include "passes/session.h"
+
+namespace onnxopt {
+namespace {
+
+// Earlier opsets broadcast by other rules.
+constexpr int kOldestOpset = 7;
+
+int64_t IrVersionFor(int opset) {
+  // The first opset that needs each IR version from 4 on.
+  constexpr int kFirstOpsets[] = {9, 10, 11, 12, 15, 19, 21, 23, 24, 25};
+  return 3 + std::ranges::count_if(kFirstOpsets, [&](int first) { return first <= opset; });
+}
+
+void SetOpset(std::vector<OpsetImport>& imports, int opset) {
+  if (VersionOf(imports, "") == 0) imports.push_back({});
+  std::ranges::find(imports, "", &OpsetImport::domain)->version = opset;
+}
+
+void WarnOfMissingKernels(Session& session, const Node& node, int opset) {
+  constexpr int kFirstWithout = 22;
+  if (node.opset < kFirstWithout && opset >= kFirstWithout &&
+      IsOneOf(node, {"GlobalLpPool", "MaxRoiPool", "Multinomial", "RandomNormal", "RandomNormalLike",
+                     "RandomUniform", "RandomUniformLike", "RoiAlign"})) {
+    session.Note(absl::StrCat("ONNX Runtime 1.26 cannot run ", node.op, " from opset ", kFirstWithout,
+                              " on; use --opset ", kFirstWithout - 1, " for it"));
+  }
+}
+
+// The functions that are left hold nothing whose form changes.
+void RaiseFunctions(Session& session, int opset) {
+  Functions raised;
+  for (const auto& function : session.model.functions) {
+    auto copy = std::make_shared<Function>();
+    std::tie(copy->domain, copy->name, copy->overload) =
+        std::tie(function->domain, function->name, function->overload);
+    copy->opsets = function->opsets;
+    copy->attributes_without_default = function->attributes_without_default;
+    copy->defaults = function->defaults;
+    copy->unmodelled = function->unmodelled;
+    Cloner().CloneGraph(function->body, copy->body);
+    if (VersionOf(copy->opsets, "") > 0) SetOpset(copy->opsets, opset);
+    ForEachMutableNode(copy->body, [&](Node& node) {
+      WarnOfMissingKernels(session, node, opset);
+      if (node.domain.empty()) node.opset = opset;
+    });
+    raised.Add(std::move(copy));
+  }
+  session.model.functions = std::move(raised);
+}
+
+}  // namespace
+
+absl::Status RaiseOpset(Session& session, int opset) {
+  Model& model = session.model;
+  if (opset == model.opset()) return absl::OkStatus();
+  if (opset < model.opset())
+    return Invalid("--opset only raises, and the model is at opset ", model.opset(), " already");
+  if (opset > NewestOpset())
+    return Invalid("opset ", opset, " is newer than ", NewestOpset(), ", the last that this build knows");
+  if (model.opset() > 0 && model.opset() < kOldestOpset) {
+    return Invalid("--opset starts from opset ", kOldestOpset, ", and the model is at ", model.opset(),
+                   "; convert it with onnx.version_converter first");
+  }
+  // A change may depend on shapes and attributes that only the call gives.
+  const auto changes = [&](const Node& node) { return ChangesForm(node, opset); };
+  ABSL_RETURN_IF_ERROR(InlineFunctionsHolding(session, changes));
+  for (const auto& function : model.functions) {
+    bool stuck = false;
+    ForEachNode(function->body, [&](const Node& node) { stuck |= changes(node); });
+    if (stuck) return Invalid("function '", function->name, "' could not be inlined to raise its opset");
+  }
+
+  SetOpset(model.opsets, opset);
+  model.ir_version = std::max(model.ir_version, IrVersionFor(opset));
+  RaiseFunctions(session, opset);
+  std::vector<Node*> nodes;
+  ForEachMutableNode(*model.graph, [&](Node& node) { nodes.push_back(&node); });
+  for (Node* node : nodes) {
+    if (node->is_erased() || !node->domain.empty()) continue;
+    WarnOfMissingKernels(session, *node, opset);
+    if (changes(*node)) {
+      // Not through the session: a limit on rewrites must not leave the model between two opsets.
+      Patch patch(model, *node);
+      ABSL_RETURN_IF_ERROR(
+          Within(absl::StrCat("cannot raise ", Describe(*node), " to opset ", opset), Restate(*node, patch)));
+      session.rewriter.Apply(patch);
+    }
+    node->opset = opset;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace onnxopt

@@ -1,0 +1,11 @@
+// Raises the model's opset, and brings each node into the form that the new one asks for.
+#pragma once
+
+#include "passes/pass.h"
+
+namespace onnxopt {
+
+// Fails, naming the node, where the new opset cannot say the same.
+absl::Status RaiseOpset(Session& session, int opset);
+
+}  // namespace onnxopt
