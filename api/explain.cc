@@ -57,8 +57,7 @@ std::string Tabulate(const einsum::PlanSummary& plan) {
     rows.push_back({absl::StrCat(step.writes, " = ", step.op, "(", step.reads, ")"), step.labels, step.shape,
                     step.constant ? "constant" : Amount(step.multiply_adds), Bytes(step.elements_moved)});
   }
-  rows.push_back({"total", "", "", Amount(plan.multiply_adds), Bytes(plan.elements_moved)});
-  rows.push_back({"peak memory", "", "", "", Bytes(plan.peak_elements)});
+
   return FormatTable(rows, "lllrr");
 }
 
@@ -81,9 +80,21 @@ absl::StatusOr<std::string> Explain(std::string_view text, std::string_view shap
   ABSL_ASSIGN_OR_RETURN(const einsum::Problem problem,
                         Within(place, einsum::MakeProblem(labelled, shapes, constant)));
 
-  const einsum::PlanOptions plan_options;
-  return absl::StrCat("Plan for ", text, ", in float32\n",
-                      Tabulate(Summarize(MakePlan(problem, plan_options), problem, plan_options)));
+  if (options.max_rank.value_or(einsum::kLeastMaxRank) < einsum::kLeastMaxRank)
+    return Invalid("--max-rank must be at least ", einsum::kLeastMaxRank);
+  einsum::PlanOptions planning{.typical_sizes = options.hints, .max_rank = options.max_rank};
+  const einsum::PlanSummary chosen = Summarize(MakePlan(problem, planning), problem, planning);
+  planning.left_to_right = true;
+  const einsum::PlanSummary plain = Summarize(MakePlan(problem, planning), problem, planning);
+
+  std::string table = absl::StrCat("Chosen plan\n", Tabulate(chosen));
+  if (shapes.size() > 2) absl::StrAppend(&table, "\nLeft to right\n", Tabulate(plain));
+  std::vector<Row> totals = {{"in float32", "multiply-adds", "bytes moved", "peak memory"}};
+  for (const auto& [name, plan] : {std::pair("chosen", &chosen), {"left to right", &plain}}) {
+    totals.push_back(
+        {name, Amount(plan->multiply_adds), Bytes(plan->elements_moved), Bytes(plan->peak_elements)});
+  }
+  return absl::StrCat(table, "\n", FormatTable(totals, "lrrr"));
 }
 
 }  // namespace onnxopt

@@ -1,6 +1,7 @@
 #include "api/files.h"
 
 #include "graph/inference/inference.h"
+#include "graph/io/atomic_file.h"
 #include "graph/io/model_io.h"
 #include "graph/io/tensor_io.h"
 
@@ -77,6 +78,21 @@ absl::Status SaveFeed(const Feed& values, const std::filesystem::path& path) {
     }
   }
   return SaveTensors(tensors, path);
+}
+
+absl::Status CheckSideOutput(const std::filesystem::path& path, const Model& model,
+                             std::vector<std::filesystem::path> others) {
+  if (path.empty()) return absl::OkStatus();
+  const auto resolve = [](const std::filesystem::path& file) {
+    std::error_code ignored;
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(file, ignored), ignored);
+  };
+  others.insert(others.end(), model.source_files.begin(), model.source_files.end());
+  for (const std::filesystem::path& other : others) {
+    if (!other.empty() && resolve(other) == resolve(path))
+      return Invalid(path.string(), ": this would overwrite a model or a feed of the same command");
+  }
+  return CheckWritable(path);
 }
 
 VerificationReport ReportOf(const Verdict& verdict, const std::filesystem::path& inputs_path) {

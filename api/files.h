@@ -17,6 +17,11 @@ absl::StatusOr<Feed> LoadInputs(const Model& model, const std::filesystem::path&
 absl::StatusOr<Feed> LoadOutputs(const Model& model, const std::filesystem::path& path);
 absl::Status SaveFeed(const Feed& values, const std::filesystem::path& path);
 
+// For a report or an .npz, unless `path` is empty: it can be written, and is none of the model's files or
+// `others`.
+absl::Status CheckSideOutput(const std::filesystem::path& path, const Model& model,
+                             std::vector<std::filesystem::path> others);
+
 // The inputs of a failure go to `inputs_path`, unless it is empty.
 VerificationReport ReportOf(const Verdict& verdict, const std::filesystem::path& inputs_path);
 

@@ -81,21 +81,6 @@ Checking CheckingOf(VerifyMode mode) {
                                      : Checking::kWhole;
 }
 
-// A report that replaced the model or its data would lose them.
-absl::Status CheckReportPath(const std::filesystem::path& report, const Model& model,
-                             const std::filesystem::path& output) {
-  std::error_code ignored;
-  std::vector<std::filesystem::path> models = model.source_files;
-  models.push_back(output);
-  for (const std::filesystem::path& other : models) {
-    if (std::filesystem::weakly_canonical(std::filesystem::absolute(report, ignored), ignored) ==
-        std::filesystem::weakly_canonical(std::filesystem::absolute(other, ignored), ignored)) {
-      return Invalid(report.string(), ": the report would overwrite a model");
-    }
-  }
-  return CheckWritable(report);
-}
-
 }  // namespace
 
 absl::StatusOr<Report> OptimizeFile(const std::filesystem::path& path, const std::filesystem::path& output,
@@ -103,9 +88,7 @@ absl::StatusOr<Report> OptimizeFile(const std::filesystem::path& path, const std
   ABSL_ASSIGN_OR_RETURN(const PipelineOptions pipeline, PipelineOptionsOf(options));
   ABSL_ASSIGN_OR_RETURN(const Model original, Prepare(path, options));
   ABSL_RETURN_IF_ERROR(CheckWritable(output));
-  if (!options.report.empty()) {
-    ABSL_RETURN_IF_ERROR(CheckReportPath(options.report, original, output));
-  }
+  ABSL_RETURN_IF_ERROR(CheckSideOutput(options.report, original, {output, options.input}));
   VerifyOptions verify;
   if (!options.input.empty()) {
     ABSL_ASSIGN_OR_RETURN(verify.feed, LoadInputs(original, options.input));

@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_join.h"
 #include "api/files.h"
-#include "graph/io/atomic_file.h"
 #include "graph/numbers.h"
 #include "onnxopt/onnxopt.h"
 #include "verify/inputs.h"
@@ -41,9 +40,7 @@ Precision PrecisionOf(RunPrecision precision) {
 
 absl::StatusOr<RunReport> RunFile(const std::filesystem::path& path, const RunFileOptions& options) {
   ABSL_ASSIGN_OR_RETURN(const Model model, OpenModel(path));
-  if (!options.output.empty()) {
-    ABSL_RETURN_IF_ERROR(CheckWritable(options.output));
-  }
+  ABSL_RETURN_IF_ERROR(CheckSideOutput(options.output, model, {options.input}));
   ABSL_ASSIGN_OR_RETURN(const Feed feed, InputsFor(model, options.input));
 
   const RunOptions run{.precision = PrecisionOf(options.precision), .budget = {.bytes = PhysicalMemory()}};

@@ -33,6 +33,8 @@ absl::StatusOr<VerificationReport> VerifyFiles(const std::filesystem::path& firs
                                                const VerifyFileOptions& options) {
   ABSL_ASSIGN_OR_RETURN(const Model original, OpenModel(first));
   ABSL_ASSIGN_OR_RETURN(Model other, LoadModel(second));
+  ABSL_RETURN_IF_ERROR(CheckSideOutput(options.report, original, {options.input}));
+  ABSL_RETURN_IF_ERROR(CheckSideOutput(options.report, other, {}));
   // Shapes that contradict each other there are a difference, which the run will locate.
   InferTypes(other).IgnoreError();
   VerifyOptions verify;
@@ -47,6 +49,7 @@ absl::StatusOr<VerificationReport> VerifyOutputs(const std::filesystem::path& pa
                                                  const std::filesystem::path& expected,
                                                  const VerifyFileOptions& options) {
   ABSL_ASSIGN_OR_RETURN(const Model model, OpenModel(path));
+  ABSL_RETURN_IF_ERROR(CheckSideOutput(options.report, model, {options.input, expected}));
   if (options.input.empty() && !CheckFeed(model, {}).ok())
     return Invalid("expected outputs need the inputs that gave them (--input)");
   ABSL_ASSIGN_OR_RETURN(const Feed feed, options.input.empty() ? Feed() : LoadInputs(model, options.input));

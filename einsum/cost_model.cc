@@ -2,32 +2,29 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 namespace onnxopt::einsum {
 namespace {
 
 constexpr int64_t kTypicalSize = 64;
 
-// Nanoseconds for each of these.
-constexpr double kNode = 500;
-constexpr double kStreamedElement = 0.06;  // read or written in order
-constexpr double kCopiedRun = 6;           // a run of elements that a Transpose moves as one
-constexpr double kSwappedElement = 0.2;    // the innermost axis moves, on the fast path
-constexpr double kScatteredElement = 3;    // the innermost axis moves, on the general path
-constexpr double kMultiplyAdd = 0.011;
-constexpr double kProductCall = 50;     // one matrix of a batch
-constexpr double kPackedElement = 0.1;  // of the right matrix, which the kernel first copies into panels
-constexpr double kBroadcastRun = 14;    // a run of elements that Mul handles in one call
-constexpr double kSummedRow = 3;
-
 constexpr double kVectorWidth = 16;
-constexpr double kNodesToComputeSizes = 4;
+// The float32 elements that stay in a core's own cache.
+constexpr double kCachedElements = 256 << 10;
+// Shape, Slice, Mul and Concat nodes, as many as a computed Reshape target typically takes.
+constexpr double kNodesToComputeSizes = 5;
 
 double RoundUp(double count, double multiple) { return std::ceil(count / multiple) * multiple; }
 
-Layout WithoutUnitAxes(Layout layout) {
-  std::erase(layout, "");
-  return layout;
+// Whether the MatMul can read its operand through this permutation, by strides: it may swap the last two axes
+// and, between operands of one rank, bring the first axis to the second last place before that.
+bool FusesIntoMatMul(Ints perm, Reader reader) {
+  if (perm.size() < 2 || (reader != Reader::kMatMul && reader != Reader::kMatMulOfEqualRanks)) return false;
+  std::sort(perm.end() - 2, perm.end());
+  if (reader == Reader::kMatMulOfEqualRanks && perm[0] != 0)
+    std::rotate(perm.begin(), perm.end() - 2, perm.end() - 1);
+  return std::ranges::is_sorted(perm);
 }
 
 }  // namespace
@@ -41,14 +38,11 @@ bool MovesOneAxis(const Ints& perm) {
   return false;
 }
 
-bool FusesIntoMatMul(const Ints& perm) {
-  const size_t rank = perm.size();
-  return rank >= 2 && perm[rank - 1] == rank - 2 && perm[rank - 2] == rank - 1 &&
-         std::is_sorted(perm.begin(), perm.end() - 2);
-}
-
 CostModel::CostModel(const Problem& problem, const PlanOptions& options)
-    : has_allowzero_(options.has_allowzero) {
+    : rates_(options.rates),
+      has_allowzero_(options.has_allowzero),
+      max_rank_(options.max_rank.value_or(std::numeric_limits<int>::max())) {
+  equal_everywhere_.set();
   typical_.fill(1);
   const auto expected = [&](const Symbol& symbol) {
     const auto hint = options.typical_sizes.find(symbol.name);
@@ -62,6 +56,7 @@ CostModel::CostModel(const Problem& problem, const PlanOptions& options)
   for (const Operand& operand : problem.operands) {
     for (const auto& [label, size] : operand.sizes) {
       if (!size.is_constant()) dynamic_[label] = true;
+      if (size != problem.sizes.at(label)) equal_everywhere_[label] = false;
       if (size.lower_bound() <= 0) may_be_empty_[label] = true;
     }
   }
@@ -102,30 +97,51 @@ bool CostModel::HasConstantTarget(const Layout& from, const Layout& to) const {
   return only_unit_axes_change;
 }
 
-double CostModel::Reshape(const Layout& from, const Layout& to) const {
-  if (HasConstantTarget(from, to)) return kNode;
-  return kNode * (1 + kNodesToComputeSizes) + (has_allowzero_ ? 0 : 3 * kNode + Copy(to));
+double CostModel::Node(const Layout& result) const {
+  return rates_.node + rates_.spilled_element * std::max(Count(result) - kCachedElements, 0.0) +
+         (ExceedsRank(result) ? kOverRank : 0);
 }
 
-double CostModel::Copy(const Layout& layout) const { return 2 * kStreamedElement * Count(layout); }
+double CostModel::Reshape(const Layout& from, const Layout& to, Reader reader) const {
+  double cost =
+      reader == Reader::kGraphOutput ? Node(to) + Copy(to) : rates_.node + (ExceedsRank(to) ? kOverRank : 0);
+  if (HasConstantTarget(from, to)) return cost;
+  cost += kNodesToComputeSizes * rates_.node;
+  return has_allowzero_ ? cost : cost + 2 * rates_.node + Node(to) + Copy(to);
+}
 
-double CostModel::Transpose(const Layout& from, const Ints& perm, bool feeds_matmul) const {
-  if (feeds_matmul && FusesIntoMatMul(perm)) return kNode + kStreamedElement * Count(from);
+double CostModel::Transpose(const Layout& from, const Ints& perm, Reader reader) const {
+  const double count = Count(from);
+  if (FusesIntoMatMul(perm, reader)) {
+    return rates_.node / 2 + (perm.back() + 1 == std::ssize(perm) ? 0 : rates_.turned_element * count);
+  }
   double run = 1;
   for (size_t axis = perm.size(); axis > 0 && perm[axis - 1] == axis - 1; --axis)
     run *= Count(from[axis - 1]);
-  const double count = Count(from);
-  if (run > 1) return kNode + Copy(from) + kCopiedRun * count / run;
-  return kNode + count * (MovesOneAxis(perm) ? kSwappedElement : kScatteredElement);
+  if (run > 1) return Node(from) + Copy(from) + rates_.copied_run * count / run;
+  if (!MovesOneAxis(perm)) return Node(from) + rates_.scattered_element * count;
+
+  // Below the leading axes that stay, it swaps the two sides of a matrix.
+  size_t first = 0;
+  while (first + 1 < perm.size() && perm[first] == first) ++first;
+  double rows = 1, columns = 1;
+  for (size_t axis = first; axis < perm.size(); ++axis)
+    (axis < perm[first] ? rows : columns) *= Count(from[axis]);
+  const double far = rows * columns > kCachedElements ? rates_.far_element : 0;
+  return Node(from) + count * (rates_.swapped_element + far + rates_.swapped_row / std::min(rows, columns));
+}
+
+double CostModel::Diagonal(const Layout& result) const {
+  return Node(result) + rates_.scattered_element * Count(result);
 }
 
 double CostModel::Sum(const Layout& from, const Ints& axes) const {
-  // Runtimes are fast on runs of summed or of kept axes, and the innermost run sets the length of their loop.
+  // The innermost run of summed axes, or of kept ones, sets the length of the runtime's loop.
   const auto summed = [&](size_t axis) { return std::ranges::count(axes, axis) > 0; };
   double run = 1;
   for (size_t axis = from.size(); axis > 0 && summed(axis - 1) == summed(from.size() - 1); --axis)
     run *= Count(from[axis - 1]);
-  return kNode + Count(from) * (1.5 * kStreamedElement + kSummedRow / run);
+  return rates_.node + Count(from) * (rates_.summed_element + rates_.summed_run / run);
 }
 
 double CostModel::MatMul(const Layout& left, const Layout& right, const Layout& result,
@@ -133,16 +149,20 @@ double CostModel::MatMul(const Layout& left, const Layout& right, const Layout& 
   const double depth = Count(left.back()), columns = Count(right.back());
   // Against one matrix, all of the left operand's axes count as rows.
   const double rows = right.size() == 2 ? Count(left) / depth : Count(left[left.size() - 2]);
-  const double products = Count(result) / (rows * columns);
-  double each = kProductCall;
-  if (rows == 1 || columns == 1) {
-    each += (rows * columns > 1 ? 1.5 * kStreamedElement : 1) * rows * columns * depth;
+  const double products = Count(result) / (rows * columns), width = RoundUp(columns, kVectorWidth);
+  const bool packed_once = right_is_constant && right.size() == 2;
+  double each = rates_.product_call;
+  if (rows == 1) {
+    each += rates_.vector_element * depth * width;
+  } else if (columns == 1 && !packed_once) {
+    each += rates_.vector_element * rows * RoundUp(depth, kVectorWidth);
   } else {
-    const double width = RoundUp(columns, kVectorWidth);
-    each += kMultiplyAdd * rows * width * (depth + 4);
-    if (!right_is_constant || right.size() > 2) each += kPackedElement * depth * width;
+    // Starting and storing a block of the result takes about as long as four steps of the sum.
+    each += rates_.multiply_add * rows * width * (depth + 4) +
+            (packed_once ? 0 : rates_.packed_element * depth * width);
   }
-  return kNode + products * each + kStreamedElement * (Count(left) + Count(right) + Count(result));
+  return Node(result) + products * each +
+         rates_.streamed_element * (Count(left) + Count(right) + Count(result));
 }
 
 double CostModel::Mul(const Layout& left, const Layout& right, const Layout& result) const {
@@ -158,13 +178,13 @@ double CostModel::Mul(const Layout& left, const Layout& right, const Layout& res
     if (here != 0) pattern = here;
     run *= Count(result[result.size() - back]);
   }
-  return kNode + kStreamedElement * (Count(left) + Count(right) + Count(result)) +
-         kBroadcastRun * Count(result) / run;
+  return Node(result) + rates_.streamed_element * (Count(left) + Count(right) + Count(result)) +
+         rates_.broadcast_run * Count(result) / run;
 }
 
 double CostModel::RoughProduct(const LabelSet& left, const LabelSet& right, const LabelSet& result) const {
-  return kMultiplyAdd * Count(left | right) +
-         2 * kStreamedElement * (Count(left) + Count(right) + Count(result));
+  return rates_.multiply_add * Count(left | right) +
+         2 * rates_.streamed_element * (Count(left) + Count(right) + Count(result));
 }
 
 }  // namespace onnxopt::einsum

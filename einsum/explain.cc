@@ -6,6 +6,41 @@
 
 namespace onnxopt::einsum {
 
+namespace {
+
+Reader ReaderOf(int index, const Plan& plan, const PlanOptions& options) {
+  const auto step =
+      std::ranges::find_if(plan.steps, [&](const Step& s) { return s.left == index || s.right == index; });
+  if (step == plan.steps.end())
+    return options.result_is_graph_output ? Reader::kGraphOutput : Reader::kAnyStep;
+  return step->kind == Step::Kind::kMatMul
+             ? MatMulReader(plan.LayoutOf(step->left), plan.LayoutOf(step->right))
+             : Reader::kAnyStep;
+}
+
+double TimeOf(const Step& step, const Plan& plan, Reader reader, bool right_is_constant,
+              const CostModel& costs) {
+  switch (step.kind) {
+    case Step::Kind::kReshape:
+      return costs.Reshape(plan.LayoutOf(step.left), step.result, reader);
+    case Step::Kind::kTranspose:
+      return costs.Transpose(plan.LayoutOf(step.left), step.axes, reader);
+    case Step::Kind::kDiagonal:
+      return costs.Diagonal(step.result);
+    case Step::Kind::kSum:
+      return costs.Sum(plan.LayoutOf(step.left), step.axes);
+    case Step::Kind::kMatMul:
+      return costs.MatMul(plan.LayoutOf(step.left), plan.LayoutOf(step.right), step.result,
+                          right_is_constant);
+    case Step::Kind::kMul:
+      return costs.Mul(plan.LayoutOf(step.left), plan.LayoutOf(step.right), step.result);
+    default:
+      return 0;
+  }
+}
+
+}  // namespace
+
 PlanSummary Summarize(const Plan& plan, const Problem& problem, const PlanOptions& options) {
   constexpr std::string_view kOps[] = {"Reshape", "Transpose", "Slice", "ReduceSum",
                                        "MatMul",  "Mul",       "Expand"};
@@ -41,6 +76,10 @@ PlanSummary Summarize(const Plan& plan, const Problem& problem, const PlanOption
     absl::StrAppend(&row.labels, " -> ", Spell(step.result));
     if (step.right >= 0) row.constant = row.constant && CostModel::IsWorthStoring(written, read);
 
+    if (!row.constant) {
+      const Reader reader = ReaderOf(static_cast<int>(owned.size()), plan, options);
+      summary.nanoseconds += TimeOf(step, plan, reader, step.right >= 0 && constant[step.right], costs);
+    }
     const bool moves = !row.constant && step.kind != Step::Kind::kReshape;
     if (moves) {
       row.multiply_adds = step.right >= 0 || step.kind == Step::Kind::kSum ? costs.Count(labels) : 0;

@@ -25,6 +25,7 @@ struct PlanSummary {
   double multiply_adds = 0;
   double elements_moved = 0;
   double peak_elements = 0;  // of the tensors that the steps make
+  double nanoseconds = 0;    // by the cost model
 };
 
 PlanSummary Summarize(const Plan& plan, const Problem& problem, const PlanOptions& options);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "einsum/emit.h"
+#include "einsum/explain.h"
 #include "einsum/unknown_rank.h"
 #include "graph/numbers.h"
 
@@ -27,7 +28,14 @@ absl::StatusOr<DataType> ElementTypeOf(const Node& einsum) {
 
 }  // namespace
 
-const Plan& PlanCache::Find(const Problem& problem, const PlanOptions& options) {
+PlanOptions OptionsFor(const Value& result, PlanOptions options) {
+  options.allow_mul_and_sum = !IsFloat(result.type.element) || BitsOf(result.type.element) >= 32;
+  options.has_allowzero = result.producer()->opset >= 14;
+  options.result_is_graph_output = result.is_output();
+  return options;
+}
+
+const PlanCache::Entry& PlanCache::Find(const Problem& problem, const PlanOptions& options) {
   std::string key =
       absl::StrCat(options.allow_mul_and_sum, options.has_allowzero, options.result_is_graph_output,
                    options.left_to_right, Spell(problem.output));
@@ -36,11 +44,15 @@ const Plan& PlanCache::Find(const Problem& problem, const PlanOptions& options) 
                     ToString(ShapeOf(operand.layout, operand.sizes)));
   }
   const auto [entry, is_new] = plans_.try_emplace(key);
-  if (is_new) entry->second = MakePlan(problem, options);
+  if (is_new) {
+    entry->second.plan = MakePlan(problem, options);
+    entry->second.nanoseconds = Summarize(entry->second.plan, problem, options).nanoseconds;
+  }
   return entry->second;
 }
 
-absl::StatusOr<Lowering> Lower(const Node& einsum, PlanOptions options, PlanCache& plans, Builder& builder) {
+absl::StatusOr<Lowering> Lower(const Node& einsum, const PlanOptions& options, PlanCache& plans,
+                               Builder& builder) {
   ABSL_ASSIGN_OR_RETURN(const Equation equation, ParseEquation(einsum.attributes.String("equation")));
   std::vector<Value*> operands(einsum.inputs().begin(), einsum.inputs().end());
   if (operands.size() != equation.operands.size() || std::ranges::count(operands, nullptr) > 0 ||
@@ -69,10 +81,7 @@ absl::StatusOr<Lowering> Lower(const Node& einsum, PlanOptions options, PlanCach
   Lowering lowering;
   ABSL_ASSIGN_OR_RETURN(lowering.equation, ExpandEllipses(equation, ranks));
   ABSL_ASSIGN_OR_RETURN(lowering.problem, MakeProblem(lowering.equation, shapes, constant));
-  options.allow_mul_and_sum = !IsFloat(element) || BitsOf(element) >= 32;
-  options.has_allowzero = builder.opset() >= 14;
-  options.result_is_graph_output = einsum.output()->is_output();
-  lowering.plan = &plans.Find(lowering.problem, options);
+  lowering.plan = &plans.Find(lowering.problem, OptionsFor(*einsum.output(), options)).plan;
   lowering.result = flattener.Restore(Emit(*lowering.plan, lowering.problem, operands, element, builder));
   ABSL_RETURN_IF_ERROR(builder.status());
   return lowering;

@@ -10,12 +10,19 @@ namespace onnxopt::einsum {
 // Deep models repeat a few Einsums many times.
 class PlanCache {
  public:
-  // The plan lives as long as the cache. All calls must agree on `options.typical_sizes`.
-  const Plan& Find(const Problem& problem, const PlanOptions& options);
+  struct Entry {
+    Plan plan;
+    double nanoseconds = 0;
+  };
+  // The entry lives as long as the cache. All calls must agree on the options that OptionsFor leaves alone.
+  const Entry& Find(const Problem& problem, const PlanOptions& options);
 
  private:
-  absl::node_hash_map<std::string, Plan> plans_;
+  absl::node_hash_map<std::string, Entry> plans_;
 };
+
+// Fills in the options that follow from the node that computes `result`.
+PlanOptions OptionsFor(const Value& result, PlanOptions options);
 
 struct Lowering {
   Value* result = nullptr;
@@ -26,7 +33,8 @@ struct Lowering {
 };
 
 // Builds the nodes that compute the Einsum's output. Where that cannot be done, the error gives the reason
-// and the remedy. The options that follow from the node and the model are filled in here.
-absl::StatusOr<Lowering> Lower(const Node& einsum, PlanOptions options, PlanCache& plans, Builder& builder);
+// and the remedy.
+absl::StatusOr<Lowering> Lower(const Node& einsum, const PlanOptions& options, PlanCache& plans,
+                               Builder& builder);
 
 }  // namespace onnxopt::einsum

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "einsum/problem.h"
+#include "einsum/rates.h"
 #include "graph/tensor.h"
 
 namespace onnxopt::einsum {
@@ -51,6 +53,9 @@ struct PlanOptions {
   bool result_is_graph_output = false;
   // What to expect of named dynamic sizes. The plan is right at all others too.
   std::map<std::string, int64_t> typical_sizes;
+  // No step gives more axes than this, where any plan can do without.
+  std::optional<int> max_rank;
+  Rates rates;
 };
 
 // The cheapest plan that the search finds.

@@ -12,8 +12,6 @@
 namespace onnxopt::einsum {
 namespace {
 
-using Destination = Router::Destination;
-
 // One way to compute a tensor.
 struct Way;
 using WayPtr = std::shared_ptr<const Way>;
@@ -90,6 +88,10 @@ class Planner {
 
  private:
   bool IsWhole(int group) const { return group + 1 == std::ssize(groups_); }
+  size_t Room(int group) const { return IsWhole(group) ? 1 : breadth_.layouts; }
+  bool IsBeaten(int group, double cost) const {
+    return ways_[group].size() == Room(group) && ways_[group].back()->cost <= cost;
+  }
   // Work on constants happens once, at optimization time.
   double Share(int group) const { return groups_[group].constant ? 1e-6 : 1; }
 
@@ -98,23 +100,20 @@ class Planner {
   template <typename Make>
   void Offer(int group, const Layout& layout, double cost, Make make) {
     std::vector<WayPtr>& ways = ways_[group];
-    const size_t room = IsWhole(group) ? 1 : breadth_.layouts;
-    const auto beaten = [&] { return ways.size() == room && ways.back()->cost <= cost; };
-    if (beaten()) return;
+    if (IsBeaten(group, cost)) return;
     const Route* rest = nullptr;
     if (IsWhole(group)) {
-      rest =
-          &router_.Find(layout, problem_.output,
-                        options_.result_is_graph_output ? Destination::kGraphOutput : Destination::kAnyStep);
+      rest = &router_.Find(layout, problem_.output,
+                           options_.result_is_graph_output ? Reader::kGraphOutput : Reader::kAnyStep);
       cost += rest->cost * Share(group);
     }
     const auto rival = std::ranges::find(ways, layout, &Way::layout);
-    if (beaten() || (rival != ways.end() && (*rival)->cost <= cost)) return;
+    if (IsBeaten(group, cost) || (rival != ways.end() && (*rival)->cost <= cost)) return;
     if (rival != ways.end()) ways.erase(rival);
     auto way = std::make_shared<Way>(*(rest ? Follow(make(), *rest) : make()));
     way->cost = cost;
     ways.insert(std::ranges::upper_bound(ways, cost, {}, &Way::cost), std::move(way));
-    if (ways.size() > room) ways.pop_back();
+    if (ways.size() > Room(group)) ways.pop_back();
   }
 
   // Offers the tensor after summing the labels that the group does not keep.
@@ -169,11 +168,13 @@ class Planner {
           const double own =
               is_matmul ? costs_.MatMul(form.left, form.right, form.result, groups_[right_group].constant)
                         : costs_.Mul(form.left, form.right, form.result);
-          const Destination destination = is_matmul ? Destination::kMatMul : Destination::kAnyStep;
-          const Route& to_left = router_.Find(left->layout(), form.left, destination);
-          const Route& to_right = router_.Find(right->layout(), form.right, destination);
-          const double cost = left->cost + right->cost + to_left.cost * Share(left_group) +
-                              to_right.cost * Share(right_group) + own * Share(group);
+          // The routes only add to the cost, and finding them takes most of the time.
+          const double least = left->cost + right->cost + own * Share(group);
+          if (IsBeaten(group, least)) return;
+          const Reader reader = is_matmul ? MatMulReader(form.left, form.right) : Reader::kAnyStep;
+          const Route& to_left = router_.Find(left->layout(), form.left, reader);
+          const Route& to_right = router_.Find(right->layout(), form.right, reader);
+          const double cost = least + to_left.cost * Share(left_group) + to_right.cost * Share(right_group);
           OfferSummed(group, form.result, cost, [&] {
             return std::make_shared<const Way>(Step{form.kind, form.result}, Follow(left, to_left),
                                                Follow(right, to_right));
@@ -184,7 +185,7 @@ class Planner {
         const bool sums =
             ((groups_[left_group].labels | groups_[right_group].labels) & ~contraction.kept).any();
         ForEachMatMulForm(contraction, costs_, consider);
-        if (!sums || options_.allow_mul_and_sum) ForEachMulForm(contraction, consider);
+        if (!sums || options_.allow_mul_and_sum) ForEachMulForm(contraction, costs_, consider);
       }
     }
   }

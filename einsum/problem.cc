@@ -1,7 +1,5 @@
 #include "einsum/problem.h"
 
-#include "absl/strings/str_join.h"
-
 namespace onnxopt::einsum {
 namespace {
 
@@ -25,11 +23,14 @@ absl::StatusOr<Operand> MakeOperand(const Labels& labels, const Shape& shape) {
 
 }  // namespace
 
-Labels Flatten(const Layout& layout) { return absl::StrJoin(layout, ""); }
+Labels Flatten(const Layout& layout) {
+  Labels labels;
+  for (const Labels& axis : layout) labels += axis;
+  return labels;
+}
 
-Layout Unmerged(const Labels& labels) {
-  Layout layout;
-  for (Label label : labels) layout.emplace_back(1, label);
+Layout WithoutUnitAxes(Layout layout) {
+  std::erase(layout, "");
   return layout;
 }
 

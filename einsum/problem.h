@@ -20,8 +20,7 @@ using LabelSet = std::bitset<kLabelCount>;
 using Layout = std::vector<Labels>;
 
 Labels Flatten(const Layout& layout);
-// One axis for each label.
-Layout Unmerged(const Labels& labels);
+Layout WithoutUnitAxes(Layout layout);
 LabelSet SetOf(const Labels& labels);
 // Those of `labels` that are in `set`, in their order.
 Labels Only(const Labels& labels, const LabelSet& set);

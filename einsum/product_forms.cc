@@ -10,15 +10,24 @@ namespace {
 
 // What each label does in the product.
 struct Roles {
-  explicit Roles(const Contraction& c)
+  Roles(const Contraction& c, const CostModel& costs)
       : left_order(Flatten(c.left)),
         right_order(Flatten(c.right)),
         left(SetOf(left_order)),
         right(SetOf(right_order)),
-        summed(left & right & ~c.kept) {}
+        summed(left & right & ~c.kept),
+        equal(left & right & c.kept & costs.equal_everywhere()) {}
+
+  // Whether these labels may share an axis that is broadcast. A kept label that both hold may turn out to be
+  // 1 on one side only, so it stands alone unless its sizes are known to be equal.
+  bool CanMerge(const Labels& labels) const {
+    const LabelSet set = SetOf(labels);
+    const auto within = [&](const LabelSet& role) { return (set & ~role).none(); };
+    return labels.size() <= 1 || within(summed) || within(equal) || within(~left) || within(~right);
+  }
 
   Labels left_order, right_order;
-  LabelSet left, right, summed;
+  LabelSet left, right, summed, equal;
 };
 
 // `first`, with the other labels of `second` put right after the label that they follow there.
@@ -35,17 +44,26 @@ Labels Interleave(Labels first, const Labels& second) {
 // `first`, and then the other labels of `second`.
 Labels Extend(const Labels& first, const Labels& second) { return first + Only(second, ~SetOf(first)); }
 
-// An axis for each of `order`, of size 1 where the label is not held. Broadcasting supplies the leading ones.
-Layout Aligned(const Labels& order, const LabelSet& held) {
-  Layout layout;
+// An axis for each label or, with `merge`, for each run of labels that can share one.
+Layout Axes(const Labels& order, const Roles& roles, bool merge) {
+  Layout axes;
   for (Label label : order) {
-    if (held[label] || !layout.empty()) layout.emplace_back(held[label], label);
+    if (!merge || axes.empty() || !roles.CanMerge(axes.back() + label)) axes.emplace_back();
+    axes.back() += label;
+  }
+  return axes;
+}
+
+// Those axes, of size 1 where the labels are not held. Broadcasting supplies the leading ones.
+Layout Aligned(const Layout& axes, const LabelSet& held) {
+  Layout layout;
+  for (const Labels& axis : axes) {
+    if (held[axis[0]] || !layout.empty()) layout.push_back(held[axis[0]] ? axis : "");
   }
   return layout;
 }
 
-// Null unless broadcasting pairs exactly the labels that both hold. Those must stand alone on their axes,
-// since one of them may turn out to be 1 on one side only.
+// Null unless broadcasting pairs exactly the labels that both hold.
 std::optional<Layout> BroadcastAxes(std::span<const Labels> left, std::span<const Labels> right,
                                     const Roles& roles) {
   Layout result(std::max(left.size(), right.size()));
@@ -54,7 +72,7 @@ std::optional<Layout> BroadcastAxes(std::span<const Labels> left, std::span<cons
     const Labels b = back <= right.size() ? right[right.size() - back] : "";
     const Labels& axis = result[result.size() - back] = a.empty() ? b : a;
     const LabelSet shared = SetOf(axis) & roles.left & roles.right;
-    const bool paired = a == b && (axis.size() <= 1 || shared == (shared & roles.summed));
+    const bool paired = a == b && roles.CanMerge(axis);
     if (!paired && (shared.any() || (!a.empty() && !b.empty()))) return std::nullopt;
   }
   return result;
@@ -133,7 +151,7 @@ void VisitPairs(const Contraction& c, Step::Kind kind, std::set<std::pair<Layout
 }  // namespace
 
 void ForEachMatMulForm(const Contraction& c, const CostModel& costs, const FormVisitor& visit) {
-  const Roles roles(c);
+  const Roles roles(c, costs);
   if (roles.summed.none()) return;
   const Labels left_first = Interleave(roles.left_order, roles.right_order);
   const std::set<Labels> orders = {left_first, Interleave(roles.right_order, roles.left_order),
@@ -146,9 +164,11 @@ void ForEachMatMulForm(const Contraction& c, const CostModel& costs, const FormV
     for (const Labels& columns : MatrixAxes(roles.right_order, ~roles.left, c.wanted)) {
       const LabelSet batch = (roles.left | roles.right) & ~roles.summed & ~SetOf(rows + columns);
       for (const Labels& order : orders) {
+        Layout axes = Axes(Only(order, batch), roles, /*merge=*/false);
+        if (costs.ExceedsRank(Layout(axes.size() + 2)))
+          axes = Axes(Only(order, batch), roles, /*merge=*/true);
         for (const Labels& depth : depths) {
-          Layout left = Aligned(Only(order, batch), roles.left),
-                 right = Aligned(Only(order, batch), roles.right);
+          Layout left = Aligned(axes, roles.left), right = Aligned(axes, roles.right);
           left.insert(left.end(), {rows, depth});
           right.insert(right.end(), {depth, columns});
           pairs.emplace(std::move(left), std::move(right));
@@ -162,13 +182,23 @@ void ForEachMatMulForm(const Contraction& c, const CostModel& costs, const FormV
   VisitPairs(c, Step::Kind::kMatMul, std::move(pairs), result_of, visit);
 }
 
-void ForEachMulForm(const Contraction& c, const FormVisitor& visit) {
-  const Roles roles(c);
+void ForEachMulForm(const Contraction& c, const CostModel& costs, const FormVisitor& visit) {
+  const Roles roles(c, costs);
   const Labels left_first = Interleave(roles.left_order, roles.right_order);
   std::set<std::pair<Layout, Layout>> pairs;
   for (const Labels& order : {left_first, Extend(roles.left_order, roles.right_order),
                               Extend(Only(c.wanted, roles.left | roles.right), left_first)}) {
-    pairs.emplace(Aligned(order, roles.left), Aligned(order, roles.right));
+    const Layout axes = Axes(order, roles, /*merge=*/costs.ExceedsRank(Layout(order.size())));
+    pairs.emplace(Aligned(axes, roles.left), Aligned(axes, roles.right));
+  }
+  if (costs.ExceedsRank(Layout(left_first.size()))) {
+    Labels by_role;
+    for (const LabelSet& role :
+         {roles.equal, roles.left & roles.right & c.kept, ~roles.right, ~roles.left, roles.summed}) {
+      by_role = Extend(by_role, Only(left_first, role));
+    }
+    const Layout axes = Axes(by_role, roles, /*merge=*/true);
+    pairs.emplace(Aligned(axes, roles.left), Aligned(axes, roles.right));
   }
   const auto result_of = [&](const Layout& left, const Layout& right) {
     return BroadcastAxes(left, right, roles);

@@ -23,6 +23,6 @@ using FormVisitor = std::function<void(const ProductForm&)>;
 
 // Neither exchanges left and right.
 void ForEachMatMulForm(const Contraction& contraction, const CostModel& costs, const FormVisitor& visit);
-void ForEachMulForm(const Contraction& contraction, const FormVisitor& visit);
+void ForEachMulForm(const Contraction& contraction, const CostModel& costs, const FormVisitor& visit);
 
 }  // namespace onnxopt::einsum

@@ -1,6 +1,9 @@
 #include "einsum/routes.h"
 
 #include <algorithm>
+#include <limits>
+#include <set>
+#include <span>
 
 namespace onnxopt::einsum {
 namespace {
@@ -47,48 +50,109 @@ Ints Permutation(const Layout& from, const Layout& to) {
   return perm;
 }
 
+Route Impossible() { return {.cost = std::numeric_limits<double>::infinity()}; }
+
+void KeepCheaper(Route& best, Route other) {
+  if (other.cost < best.cost) best = std::move(other);
+}
+
+void Append(Route& route, const Route& rest) {
+  route.steps.insert(route.steps.end(), rest.steps.begin(), rest.steps.end());
+  route.cost += rest.cost;
+}
+
 }  // namespace
 
-const Route& Router::Find(const Layout& from, const Layout& to, Destination destination) {
-  const auto [entry, is_new] = known_.try_emplace({from, to, destination});
-  if (is_new) entry->second = Search(from, to, destination);
+const Route& Router::Find(const Layout& from, const Layout& to, Reader reader) {
+  const auto [entry, is_new] = known_.try_emplace({from, to, reader});
+  if (is_new) entry->second = Search(from, to, reader);
   return entry->second;
 }
 
-void Router::AddReshape(Route& route, const Layout& from, const Layout& to) const {
-  if (from == to) return;
-  route.steps.push_back({Step::Kind::kReshape, to});
-  route.cost += costs_.Reshape(from, to);
+void Router::AddReshape(Route& route, const Layout& from, const Layout& to, Reader reader) const {
+  if (from != to) Append(route, {{{Step::Kind::kReshape, to}}, costs_.Reshape(from, to, reader)});
 }
 
 // Reshapes to `pieces`, permutes those, and reshapes again.
-Route Router::Through(const Layout& from, const Layout& pieces, const Layout& to,
-                      Destination destination) const {
+Route Router::Through(const Layout& from, const Layout& pieces, const Layout& to, Reader reader) const {
   Route route;
   const Layout permuted = Arrange(pieces, to);
-  AddReshape(route, from, pieces);
+  AddReshape(route, from, pieces, Reader::kAnyStep);
   route.steps.push_back({Step::Kind::kTranspose, permuted, Permutation(pieces, permuted)});
-  route.cost += costs_.Transpose(pieces, route.steps.back().axes,
-                                 destination == Destination::kMatMul && permuted == to);
-  AddReshape(route, permuted, to);
-  if (destination == Destination::kGraphOutput && permuted != to) route.cost += costs_.Copy(to);
+  route.cost += costs_.Transpose(pieces, route.steps.back().axes, permuted == to ? reader : Reader::kAnyStep);
+  AddReshape(route, permuted, to, reader);
   return route;
 }
 
-Route Router::Search(const Layout& from, const Layout& to, Destination destination) const {
+// Permutes the axes as they come, as they are wanted, or as few as can be.
+Route Router::InOneMove(const Layout& from, const Layout& to, Reader reader, bool must_regroup) const {
   const Labels source = Flatten(from), target = Flatten(to);
+  Route best = Impossible();
+  for (const Layout& pieces :
+       {CutToFit(from, target), Arrange(CutToFit(to, source), from), CutToFit({source}, target)}) {
+    if (!must_regroup || WithoutUnitAxes(pieces) != WithoutUnitAxes(from))
+      KeepCheaper(best, Through(from, pieces, to, reader));
+  }
+  return best;
+}
+
+// Two fast Transposes can beat a slow one. A Reshape has to stand between them, or runtimes merge them again.
+Route Router::InTwoMoves(const Layout& from, const Layout& to, Reader reader) const {
+  constexpr size_t kMaxBlocks = 5;
+  const Labels source = Flatten(from), target = Flatten(to);
+  std::set<Labels> halfway;
+  const Layout blocks = Arrange(CutToFit({source}, target), to);
+  for (size_t taken = 0; blocks.size() <= kMaxBlocks && taken < blocks.size(); ++taken) {
+    for (size_t place = 0; place < blocks.size(); ++place) {
+      Layout moved = blocks;
+      moved.erase(moved.begin() + static_cast<ptrdiff_t>(taken));
+      moved.insert(moved.begin() + static_cast<ptrdiff_t>(place), blocks[taken]);
+      if (const Labels order = Flatten(moved); CutToFit({source}, order).size() <= 4) halfway.insert(order);
+    }
+  }
+  if (to.size() >= 2) halfway.insert(Flatten({to.begin(), to.end() - 2}) + to.back() + to[to.size() - 2]);
+
+  Route best = Impossible();
+  for (const Labels& order : halfway) {
+    if (order == source || order == target) continue;
+    for (const Layout& pieces : {CutToFit(from, order), CutToFit({source}, order)}) {
+      const Layout middle = Arrange(pieces, {order});
+      Route route = Through(from, pieces, middle, Reader::kAnyStep);
+      if (route.cost >= best.cost) continue;
+      Append(route, InOneMove(middle, to, reader, /*must_regroup=*/true));
+      KeepCheaper(best, std::move(route));
+    }
+  }
+  return best;
+}
+
+// Moves one block after another to the end.
+Route Router::WithinThreeAxes(const Layout& from, const Layout& to, Reader reader) const {
+  Route route;
+  Layout current = from;
+  const Layout blocks = Arrange(CutToFit({Flatten(from)}, Flatten(to)), to);
+  for (const Labels& block : std::span(blocks).subspan(1)) {
+    const Labels order = Flatten(current);
+    const size_t start = order.find(block);
+    const Labels before = order.substr(0, start), after = order.substr(start + block.size());
+    if (after.empty()) continue;
+    const Layout next = WithoutUnitAxes({before, after, block});
+    Append(route, Through(current, WithoutUnitAxes({before, block, after}), next, Reader::kAnyStep));
+    current = next;
+  }
+  AddReshape(route, current, to, reader);
+  return route;
+}
+
+Route Router::Search(const Layout& from, const Layout& to, Reader reader) const {
   Route best;
-  if (source == target) {
-    AddReshape(best, from, to);
-    if (destination == Destination::kGraphOutput && from != to) best.cost += costs_.Copy(to);
+  if (Flatten(from) == Flatten(to)) {
+    AddReshape(best, from, to, reader);
     return best;
   }
-  // Permute the axes as they come, as they are wanted, or as few as can be.
-  best = Through(from, CutToFit(from, target), to, destination);
-  for (const Layout& pieces : {Arrange(CutToFit(to, source), from), CutToFit({source}, target)}) {
-    Route route = Through(from, pieces, to, destination);
-    if (route.cost < best.cost) best = std::move(route);
-  }
+  best = InOneMove(from, to, reader);
+  if (best.cost > 3 * costs_.TwoCopies(to)) KeepCheaper(best, InTwoMoves(from, to, reader));
+  if (best.cost >= CostModel::kOverRank) KeepCheaper(best, WithinThreeAxes(from, to, reader));
   return best;
 }
 

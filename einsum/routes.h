@@ -16,20 +16,21 @@ struct Route {
 
 class Router {
  public:
-  enum class Destination { kAnyStep, kMatMul, kGraphOutput };
-
   explicit Router(const CostModel& costs) : costs_(costs) {}
 
   // Both layouts hold the same labels, once each. The result lives as long as the router.
-  const Route& Find(const Layout& from, const Layout& to, Destination destination);
+  const Route& Find(const Layout& from, const Layout& to, Reader reader);
 
  private:
-  void AddReshape(Route& route, const Layout& from, const Layout& to) const;
-  Route Through(const Layout& from, const Layout& pieces, const Layout& to, Destination destination) const;
-  Route Search(const Layout& from, const Layout& to, Destination destination) const;
+  void AddReshape(Route& route, const Layout& from, const Layout& to, Reader reader) const;
+  Route Through(const Layout& from, const Layout& pieces, const Layout& to, Reader reader) const;
+  Route InOneMove(const Layout& from, const Layout& to, Reader reader, bool must_regroup = false) const;
+  Route InTwoMoves(const Layout& from, const Layout& to, Reader reader) const;
+  Route WithinThreeAxes(const Layout& from, const Layout& to, Reader reader) const;
+  Route Search(const Layout& from, const Layout& to, Reader reader) const;
 
   const CostModel& costs_;
-  absl::node_hash_map<std::tuple<Layout, Layout, Destination>, Route> known_;
+  absl::node_hash_map<std::tuple<Layout, Layout, Reader>, Route> known_;
 };
 
 }  // namespace onnxopt::einsum

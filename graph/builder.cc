@@ -54,17 +54,19 @@ Value* Builder::Sizes(Value* x, int64_t first, int64_t last) {
 Value* Builder::ReshapeExactly(Value* x, Value* sizes) {
   if (opset() >= 14) return Op("Reshape", {x, sizes}, {{"allowzero", int64_t{1}}});
   // Here a 0 copies the input's size, so the input is first given a 0 wherever the target has one.
-  Value* ones = nullptr;
-  if (const std::optional<Shape>& length = sizes->type.shape;
-      length && length->size() == 1 && (*length)[0].is_constant()) {
-    ones = Vector(Ints(*(*length)[0].constant(), 1));
+  Value *column = nullptr, *zeros = Op("Min", {sizes, Vector({1})});
+  if (const int64_t rank = sizes->rank() == 1 ? (*sizes->type.shape)[0].constant().value_or(0) : 0;
+      rank > 0) {
+    Ints target(rank, 1);
+    target[0] = -1;
+    column = Vector(target);
   } else {
-    ones = Op("ConstantOfShape", {Op("Shape", {sizes})}, {{"value", Tensor::Vector({1})}});
+    // The target may have no axes, so the elements go on one more at the end.
+    column = Concat(
+        {Op("ConstantOfShape", {Op("Shape", {sizes})}, {{"value", Tensor::Vector({1})}}), Vector({-1})});
+    zeros = Concat({zeros, Vector({1})});
   }
-  // The elements go on one more axis at the end, where the target copies nothing.
-  Value* column = Op("Reshape", {x, Concat({ones, Vector({-1})})});
-  Value* zeros_in_place = Op("Expand", {column, Concat({Op("Min", {sizes, ones}), Vector({1})})});
-  return Op("Reshape", {zeros_in_place, sizes});
+  return Op("Reshape", {Op("Expand", {Op("Reshape", {x, column}), zeros}), sizes});
 }
 
 Value* Builder::WithAxes(std::string op, Value* x, const Ints& axes, int input_from_opset,

@@ -3,6 +3,8 @@
 namespace onnxopt {
 
 // Each is defined in the file of its name.
+Pass AbsorbIntoEinsum();
+Pass ChooseEinsumLayouts();
 Pass DecomposeEinsum();
 Pass FoldConstants();
 Pass FuseReshapes();
@@ -15,15 +17,17 @@ Pass RemoveNoOps();
 
 const std::vector<Pass>& AllPasses() {
   static const auto* const kPasses = new std::vector<Pass>{
-      RemoveDeadCode(),   //
-      LiftConstants(),    //
-      RemoveNoOps(),      //
-      FoldConstants(),    //
-      MergeConstants(),   //
-      MergeDuplicates(),  //
-      FuseTransposes(),   //
-      FuseReshapes(),     //
-      DecomposeEinsum(),  //
+      RemoveDeadCode(),       //
+      LiftConstants(),        //
+      RemoveNoOps(),          //
+      FoldConstants(),        //
+      MergeConstants(),       //
+      MergeDuplicates(),      //
+      FuseTransposes(),       //
+      FuseReshapes(),         //
+      AbsorbIntoEinsum(),     //
+      ChooseEinsumLayouts(),  //
+      DecomposeEinsum(),      //
   };
   return *kPasses;
 }

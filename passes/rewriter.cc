@@ -124,7 +124,7 @@ void Rewriter::Apply(Patch& patch) {
     if (old->producer() && !old->producer()->is_erased() && IsUnread(*old->producer()))
       Erase(*old->producer());
   }
-  if (heir && root.is_erased() && !root.name.empty() && !heir->Is("Einsum")) heir->name = root.name;
+  if (heir && root.is_erased() && !root.name.empty()) heir->name = root.name;
 }
 
 bool Rewriter::IsDead(const Node& node) const {

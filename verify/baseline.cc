@@ -97,7 +97,8 @@ class Baseline::Recorder : public Observer {
                             MakeStandIn(*node.output(i), inputs.empty() ? nullptr : inputs[0].tensor(),
                                         baseline_.model_, draw_, baseline_.budget_.bytes, random_));
     }
-    if (clock_.Now(node).visit == 0) baseline_.stand_ins_.emplace_back(error.message());
+    if (clock_.Now(node).visit == 0)
+      baseline_.stand_ins_.push_back(absl::StrCat(Describe(node), " cannot run: ", error.message()));
     standing_in_ = &node;
     return outputs;
   }

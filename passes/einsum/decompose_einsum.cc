@@ -1,6 +1,8 @@
 // y = Einsum<"abc,cde->abde">(x, w)  ->  t = MatMul(x, w as [c, d*e])  y = Reshape(t, [0, 0, d, e])
 // The planning is in einsum/. This pass applies it, has each plan checked, and keeps the account.
+#include "absl/strings/str_join.h"
 #include "einsum/lower.h"
+#include "passes/einsum/einsum_view.h"
 #include "passes/inlining.h"
 #include "passes/session.h"
 #include "verify/exact_einsum.h"
@@ -15,8 +17,9 @@ class Decomposer {
   absl::Status Decompose(Node& node) {
     EinsumRow& row = *session_.ledger.RowOf(node);
     Patch patch(session_.model, node);
-    const auto lowering =
-        einsum::Lower(node, {.typical_sizes = session_.options.typical_sizes}, plans_, patch);
+    const auto lowering = einsum::Lower(
+        node, {.typical_sizes = session_.options.typical_sizes, .max_rank = session_.options.max_rank},
+        plans_, patch);
     if (!lowering.ok()) {
       row.reason = lowering.status().message();
       if (absl::IsInvalidArgument(lowering.status()))
@@ -27,7 +30,11 @@ class Decomposer {
     patch.ReplaceRoot(lowering->result);
     session_.folder.FoldDraft(patch);
     std::vector<std::string> ops;
-    for (const Node& added : patch.draft().nodes()) ops.push_back(added.op);
+    int rank = 0;
+    for (const Node& added : patch.draft().nodes()) {
+      ops.push_back(added.op);
+      rank = std::max(rank, added.output()->rank());
+    }
     const bool folded = patch.replacements()[0].with->constant();
     ABSL_ASSIGN_OR_RETURN(const bool applied, session_.Commit(patch));
     if (!applied) return absl::OkStatus();
@@ -35,14 +42,26 @@ class Decomposer {
     row.status = folded ? EinsumRow::Status::kFolded : EinsumRow::Status::kDecomposed;
     row.ops = std::move(ops);
     row.exact_check = exact_check;
-    const Labels& assumed = lowering->problem.assumed_equal;
-    row.reason = assumed.empty() ? ""
-                                 : absl::StrCat("takes the operands' sizes as equal for the summed label",
-                                                assumed.size() > 1 ? "s '" : " '", Spell(assumed), "'");
+    row.reason = Caveats(lowering->problem, rank);
+    if (rank > session_.options.max_rank.value_or(rank)) {
+      session_.Note(absl::StrCat("Einsum '", row.name, "' needs a tensor of ", rank,
+                                 " axes, more than --max-rank allows"));
+    }
     return absl::OkStatus();
   }
 
  private:
+  std::string Caveats(const einsum::Problem& problem, int rank) const {
+    std::vector<std::string> caveats;
+    if (const Labels& assumed = problem.assumed_equal; !assumed.empty()) {
+      caveats.push_back(absl::StrCat("takes the operands' sizes as equal for the summed label",
+                                     assumed.size() > 1 ? "s '" : " '", Spell(assumed), "'"));
+    }
+    if (rank > session_.options.max_rank.value_or(rank))
+      caveats.push_back(absl::StrCat("needs ", rank, " axes"));
+    return absl::StrJoin(caveats, "; ");
+  }
+
   absl::StatusOr<std::string> Check(const Node& node, const einsum::Lowering& lowering) {
     if (!session_.options.check_einsums_exactly) return "skipped";
     const absl::Status status = checker_.Check(node, lowering);
@@ -61,12 +80,8 @@ absl::Status InlineFunctionsWithEinsum(Session& session) {
 }
 
 absl::Status DecomposeAll(Session& session) {
-  std::vector<Node*> einsums;
-  ForEachMutableNode(*session.model.graph, [&](Node& node) {
-    if (node.Is("Einsum")) einsums.push_back(&node);
-  });
   Decomposer decomposer(session);
-  for (Node* node : einsums) {
+  for (Node* node : FindEinsums(*session.model.graph)) {
     if (!node->is_erased() && !session.stopped()) {
       ABSL_RETURN_IF_ERROR(decomposer.Decompose(*node));
     }
