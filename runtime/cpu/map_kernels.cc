@@ -89,11 +89,11 @@ MapKernel OfAnyNumber(MapOp op) {
     case MapOp::kMul:
       return Binary<Ring>(std::multiplies<Ring>());
     case MapOp::kSign:
-      return Unary<T>([](T x) { return x != x ? x : static_cast<T>(x > 0 ? 1 : x == 0 ? 0 : -1); });
+      return Unary<T>([](T x) { return std::isnan(x) ? x : static_cast<T>(x > 0 ? 1 : x == 0 ? 0 : -1); });
     case MapOp::kMax:
-      return Binary<T>([](T x, T y) { return (x < y) | (y != y) ? y : x; });
+      return Binary<T>([](T x, T y) { return ((x < y) | std::isnan(y)) ? y : x; });
     case MapOp::kMin:
-      return Binary<T>([](T x, T y) { return (y < x) | (y != y) ? y : x; });
+      return Binary<T>([](T x, T y) { return ((y < x) | std::isnan(y)) ? y : x; });
     case MapOp::kEqual:
       return Binary<T>(std::equal_to<T>());
     case MapOp::kLess:

@@ -1,4 +1,6 @@
 // The primitives that combine many elements into one, by plain strided loops.
+#include <cmath>
+
 #include "runtime/cpu/cpu_backend.h"
 #include "runtime/cpu/loops.h"
 
@@ -29,13 +31,13 @@ struct Product : Sum<T> {
 template <typename T, typename Limits = std::numeric_limits<T>>
 struct Greatest : Sum<T> {
   static constexpr T kStart = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
-  static T Combine(T x, T y) { return (x < y) | (y != y) ? y : x; }
+  static T Combine(T x, T y) { return ((x < y) | std::isnan(y)) ? y : x; }
 };
 
 template <typename T, typename Limits = std::numeric_limits<T>>
 struct Least : Sum<T> {
   static constexpr T kStart = Limits::has_infinity ? Limits::infinity() : Limits::max();
-  static T Combine(T x, T y) { return (y < x) | (y != y) ? y : x; }
+  static T Combine(T x, T y) { return ((y < x) | std::isnan(y)) ? y : x; }
 };
 
 // totals[j] takes in the terms at i * down.step + j * across.step. The inner loop runs over j.
