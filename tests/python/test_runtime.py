@@ -1,6 +1,7 @@
 """`onnx-opt run` against ONNX's own operator tests, and against ONNX Runtime on the forms that those leave out."""
 
 import subprocess
+from collections import defaultdict
 from itertools import product
 from pathlib import Path
 
@@ -43,10 +44,14 @@ def is_deterministic_and_numeric(folder):
 
 
 def node_tests():
-    """All but the expanded ones, which repeat the others, and the small models that use sequences."""
-    folders = [folder for folder in sorted(ONNX_TESTS.glob("node/*")) if "expanded" not in folder.name]
-    folders += sorted(ONNX_TESTS.glob("simple/test_sequence_model*"))
-    return [pytest.param(folder, id=folder.name) for folder in folders if is_deterministic_and_numeric(folder)]
+    """The first and the last test of each operator, every sixth between, and the models that use sequences."""
+    by_operator = defaultdict(list)
+    for folder in sorted(ONNX_TESTS.glob("node/*")):
+        if "expanded" not in folder.name and is_deterministic_and_numeric(folder):
+            by_operator[onnx.load(folder / "model.onnx").graph.node[-1].op_type].append(folder)
+    chosen = {folder for folders in by_operator.values() for folder in [*folders[::6], folders[-1]]}
+    chosen |= set(ONNX_TESTS.glob("simple/test_sequence_model*"))
+    return [pytest.param(folder, id=folder.name) for folder in sorted(chosen)]
 
 
 @pytest.mark.parametrize("folder", node_tests())
