@@ -20,9 +20,9 @@ double RoundUp(double count, double multiple) { return std::ceil(count / multipl
 // Whether the MatMul can read its operand through this permutation, by strides: it may swap the last two axes
 // and, between operands of one rank, bring the first axis to the second last place before that.
 bool FusesIntoMatMul(Ints perm, Reader reader) {
-  if (perm.size() < 2 || (reader != Reader::kMatMul && reader != Reader::kMatMulOfEqualRanks)) return false;
+  if (perm.size() < 2 || reader < Reader::kLeft) return false;
   std::sort(perm.end() - 2, perm.end());
-  if (reader == Reader::kMatMulOfEqualRanks && perm[0] != 0)
+  if (reader >= Reader::kBatchedLeft && perm[0] != 0)
     std::rotate(perm.begin(), perm.end() - 2, perm.end() - 1);
   return std::ranges::is_sorted(perm);
 }
@@ -103,8 +103,8 @@ double CostModel::Node(const Layout& result) const {
 }
 
 double CostModel::Reshape(const Layout& from, const Layout& to, Reader reader) const {
-  double cost =
-      reader == Reader::kGraphOutput ? Node(to) + Copy(to) : rates_.node + (ExceedsRank(to) ? kOverRank : 0);
+  double cost = reader == Reader::kGraphOutput ? Node(to) + rates_.output_element * Count(to)
+                                               : rates_.node + (ExceedsRank(to) ? kOverRank : 0);
   if (HasConstantTarget(from, to)) return cost;
   cost += kNodesToComputeSizes * rates_.node;
   return has_allowzero_ ? cost : cost + 2 * rates_.node + Node(to) + Copy(to);
@@ -113,13 +113,18 @@ double CostModel::Reshape(const Layout& from, const Layout& to, Reader reader) c
 double CostModel::Transpose(const Layout& from, const Ints& perm, Reader reader) const {
   const double count = Count(from);
   if (FusesIntoMatMul(perm, reader)) {
-    return rates_.node / 2 + (perm.back() + 1 == std::ssize(perm) ? 0 : rates_.turned_element * count);
+    const bool is_left = reader == Reader::kLeft || reader == Reader::kBatchedLeft;
+    const double turned = is_left ? rates_.turned_left_element : rates_.turned_right_element;
+    return rates_.node / 2 + (perm.back() + 1 == std::ssize(perm) ? 0 : turned * count);
   }
   double run = 1;
   for (size_t axis = perm.size(); axis > 0 && perm[axis - 1] == axis - 1; --axis)
     run *= Count(from[axis - 1]);
   if (run > 1) return Node(from) + Copy(from) + rates_.copied_run * count / run;
-  if (!MovesOneAxis(perm)) return Node(from) + rates_.scattered_element * count;
+  if (!MovesOneAxis(perm)) {
+    return Node(from) +
+           count * (rates_.scattered_element + (count > kCachedElements ? rates_.far_scattered_element : 0));
+  }
 
   // Below the leading axes that stay, it swaps the two sides of a matrix.
   size_t first = 0;

@@ -10,12 +10,16 @@ namespace onnxopt::einsum {
 // What reads a tensor. It decides whether a last Transpose or Reshape has to move any data.
 enum class Reader {
   kAnyStep,
-  kMatMul,
-  kMatMulOfEqualRanks,
   kGraphOutput,
+  // A MatMul. The last two have operands of one rank.
+  kLeft,
+  kRight,
+  kBatchedLeft,
+  kBatchedRight,
 };
-inline Reader MatMulReader(const Layout& left, const Layout& right) {
-  return left.size() == right.size() ? Reader::kMatMulOfEqualRanks : Reader::kMatMul;
+inline Reader MatMulReader(const Layout& left, const Layout& right, bool is_left) {
+  if (left.size() == right.size()) return is_left ? Reader::kBatchedLeft : Reader::kBatchedRight;
+  return is_left ? Reader::kLeft : Reader::kRight;
 }
 
 // Whether runtimes have a fast path for it: it moves one axis, and the others keep their order.

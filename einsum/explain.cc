@@ -14,7 +14,7 @@ Reader ReaderOf(int index, const Plan& plan, const PlanOptions& options) {
   if (step == plan.steps.end())
     return options.result_is_graph_output ? Reader::kGraphOutput : Reader::kAnyStep;
   return step->kind == Step::Kind::kMatMul
-             ? MatMulReader(plan.LayoutOf(step->left), plan.LayoutOf(step->right))
+             ? MatMulReader(plan.LayoutOf(step->left), plan.LayoutOf(step->right), step->left == index)
              : Reader::kAnyStep;
 }
 

@@ -171,9 +171,11 @@ class Planner {
           // The routes only add to the cost, and finding them takes most of the time.
           const double least = left->cost + right->cost + own * Share(group);
           if (IsBeaten(group, least)) return;
-          const Reader reader = is_matmul ? MatMulReader(form.left, form.right) : Reader::kAnyStep;
-          const Route& to_left = router_.Find(left->layout(), form.left, reader);
-          const Route& to_right = router_.Find(right->layout(), form.right, reader);
+          const auto reader = [&](bool is_left) {
+            return is_matmul ? MatMulReader(form.left, form.right, is_left) : Reader::kAnyStep;
+          };
+          const Route& to_left = router_.Find(left->layout(), form.left, reader(true));
+          const Route& to_right = router_.Find(right->layout(), form.right, reader(false));
           const double cost = least + to_left.cost * Share(left_group) + to_right.cost * Share(right_group);
           OfferSummed(group, form.result, cost, [&] {
             return std::make_shared<const Way>(Step{form.kind, form.result}, Follow(left, to_left),

@@ -113,6 +113,12 @@ class Baseline::Recorder : public Observer {
           baseline_.pinned_[now] = {.node = &node, .outputs = outputs, .is_stand_in = stands_in};
       for (const Datum& input : inputs) pinned.inputs.push_back({input});
     }
+    // Where an Identity goes, the node before it takes over its name.
+    if (const Node* source = node.Is("Identity") ? node.input(0)->producer() : nullptr;
+        source && source->output() == node.input(0)) {
+      const Moment earlier = {source->output()->name, now.visit};
+      if (const PinnedNode* pinned = baseline_.FindPinned(earlier)) baseline_.renamed_[now] = pinned;
+    }
     for (size_t i = 0; baseline_.keep_all_ && i < outputs.size(); ++i) {
       if (!node.output(i)) continue;
       kept_bytes_ += outputs[i].tensor() ? std::ssize(outputs[i].tensor()->bytes()) : 0;
@@ -189,8 +195,9 @@ const Observation* Baseline::FindValue(const Moment& moment) const {
 }
 
 const PinnedNode* Baseline::FindPinned(const Moment& moment) const {
-  const auto found = pinned_.find(moment);
-  return found == pinned_.end() ? nullptr : &found->second;
+  if (const auto found = pinned_.find(moment); found != pinned_.end()) return &found->second;
+  const auto renamed = renamed_.find(moment);
+  return renamed == renamed_.end() ? nullptr : renamed->second;
 }
 
 Comparison Baseline::Judge(const Observation& observation, const Datum& got) {

@@ -78,6 +78,7 @@ class Baseline {
   std::vector<Observation> outputs_;
   absl::node_hash_map<Moment, Observation> values_;
   absl::node_hash_map<Moment, PinnedNode> pinned_;
+  absl::flat_hash_map<Moment, const PinnedNode*> renamed_;
   std::vector<std::string> stand_ins_;
   absl::flat_hash_set<const Graph*> entered_;
 };

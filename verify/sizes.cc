@@ -8,29 +8,36 @@ namespace {
 
 using Kind = Constraint::Kind;
 
-constexpr int64_t kMaxEvaluations = 200'000;
+constexpr int64_t kMaxEvaluations = 50'000;
+// Each preference that cannot be met costs a whole search.
+constexpr int kMaxUnmetPreferences = 12;
 
-struct Strictness {
-  bool conditional_too, broadcasts_equal;
-  int64_t window_positions;
-};
+bool Holds(const Constraint& constraint, const SizeChoice& sizes) {
+  const std::optional<int64_t> a = Evaluate(constraint.a, sizes), b = Evaluate(constraint.b, sizes);
+  if (!a || !b) return false;
+  if (constraint.kind == Kind::kAtMost || constraint.kind == Kind::kWindow) return *a <= *b;
+  return *a == *b || (constraint.kind == Kind::kBroadcasts && (*a == 1 || *b == 1));
+}
+
+std::set<int> SymbolIds(const Constraint& constraint) {
+  std::set<int> ids;
+  for (const Dim* side : {&constraint.a, &constraint.b}) {
+    for (const Symbol* symbol : side->symbols()) ids.insert(symbol->id);
+  }
+  return ids;
+}
 
 // Backtracking in the order of the wishes. A dead end jumps back to the latest symbol that had a part in it.
 class Search {
  public:
-  Search(const SizeFacts& facts, const std::vector<Wish>& wishes, Aim aim, Strictness strictness)
-      : wishes_(wishes), aim_(aim), strictness_(strictness), checks_(wishes.size()) {
+  // The constraints involve only the wishes' symbols, and at least one.
+  Search(const std::vector<Constraint>& constraints, const std::vector<Wish>& wishes, Aim aim)
+      : wishes_(wishes), aim_(aim), checks_(wishes.size()) {
     std::map<int, int> position;
     for (const Wish& wish : wishes) position.emplace(wish.symbol.id, position.size());
-    for (const Constraint& constraint : facts.constraints()) {
+    for (const Constraint& constraint : constraints) {
       std::set<int> involved;
-      for (const Dim* side : {&constraint.a, &constraint.b}) {
-        for (const Symbol* symbol : side->symbols())
-          involved.insert(position.contains(symbol->id) ? position[symbol->id] : -1);
-      }
-      if (involved.empty() || involved.contains(-1) ||
-          (constraint.conditional && !strictness.conditional_too))
-        continue;
+      for (const int id : SymbolIds(constraint)) involved.insert(position[id]);
       checks_[*involved.rbegin()].push_back({&constraint, involved});
     }
   }
@@ -45,16 +52,6 @@ class Search {
     const Constraint* constraint;
     std::set<int> involved;
   };
-
-  bool Holds(const Constraint& constraint) {
-    ++evaluations_;
-    const std::optional<int64_t> a = Evaluate(constraint.a, choice_), b = Evaluate(constraint.b, choice_);
-    if (!a || !b) return false;
-    if (constraint.kind == Kind::kAtMost) return *a <= *b;
-    if (constraint.kind == Kind::kWindow) return *a * strictness_.window_positions <= *b;
-    return *a == *b ||
-           (constraint.kind == Kind::kBroadcasts && !strictness_.broadcasts_equal && (*a == 1 || *b == 1));
-  }
 
   std::vector<int64_t> Candidates(int index) const {
     const int64_t wished = wishes_[index].size;
@@ -83,8 +80,10 @@ class Search {
     for (int64_t size : Candidates(index)) {
       if (evaluations_ > kMaxEvaluations) break;
       choice_[id] = size;
-      const auto broken =
-          std::ranges::find_if(checks_[index], [&](const Check& check) { return !Holds(*check.constraint); });
+      const auto broken = std::ranges::find_if(checks_[index], [&](const Check& check) {
+        ++evaluations_;
+        return !Holds(*check.constraint, choice_);
+      });
       std::set<int> blamed;
       if (broken != checks_[index].end()) {
         blamed = broken->involved;
@@ -104,7 +103,6 @@ class Search {
 
   const std::vector<Wish>& wishes_;
   Aim aim_;
-  Strictness strictness_;
   // Under the last symbol that they involve.
   std::vector<std::vector<Check>> checks_;
   SizeChoice choice_;
@@ -121,13 +119,34 @@ std::optional<int64_t> Evaluate(const Dim& dim, const SizeChoice& sizes) {
 }
 
 SizeChoice ChooseSizes(const SizeFacts& facts, const std::vector<Wish>& wishes, Aim aim) {
-  constexpr Strictness kLevels[] = {{true, true, 2}, {false, true, 2}, {false, true, 1}, {false, false, 1}};
-  for (const Strictness& level : std::span(kLevels).subspan(aim == Aim::kRevealing ? 0 : 3)) {
-    if (std::optional<SizeChoice> choice = Search(facts, wishes, aim, level).Run()) return *choice;
-  }
   SizeChoice wished;
   for (const Wish& wish : wishes) wished[wish.symbol.id] = wish.size;
-  return wished;
+  std::vector<Constraint> required, preferred;
+  for (const Constraint& constraint : facts.constraints()) {
+    if (!std::ranges::all_of(SymbolIds(constraint), [&](int id) { return wished.contains(id); })) continue;
+    (constraint.conditional ? preferred : required).push_back(constraint);
+    if (constraint.kind == Kind::kBroadcasts) preferred.push_back({Kind::kEqual, constraint.a, constraint.b});
+    if (constraint.kind == Kind::kWindow)
+      preferred.push_back({Kind::kWindow, constraint.a + 1, constraint.b});
+  }
+  // Windows come first: a broadcast may be equal only while a whole image is one position.
+  std::ranges::stable_partition(
+      preferred, [](const Constraint& constraint) { return constraint.kind == Kind::kWindow; });
+  std::optional<SizeChoice> choice = Search(required, wishes, aim).Run();
+  if (!choice || aim == Aim::kNearest) return choice.value_or(wished);
+
+  int unmet = 0;
+  for (const Constraint& preference : preferred) {
+    required.push_back(preference);
+    if (Holds(preference, *choice)) continue;
+    if (std::optional<SizeChoice> better = Search(required, wishes, aim).Run()) {
+      choice = std::move(better);
+    } else {
+      required.pop_back();
+      if (++unmet == kMaxUnmetPreferences) break;
+    }
+  }
+  return *choice;
 }
 
 std::vector<Wish> InputWishes(const Model& model, int64_t batch, int64_t other) {

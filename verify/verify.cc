@@ -59,13 +59,7 @@ class Verifier {
     // Many sizes that all differ would make huge tensors.
     const bool few = InputWishes(first_, 0, 0).size() <= 4;
     if (!FindWorkable(few ? 5 : 2)) return;
-    const size_t first_run = verdict_.runs.size();
-    for (const int64_t other : Ints{few ? 8 : 3, 2 * unit_, 3 * unit_, unit_}) {
-      if (Done() || verdict_.runs.size() > first_run) break;
-      const SizeChoice sizes =
-          Sizes(3, other, other % unit_ == 0 && unit_ > 1 ? Aim::kNearest : Aim::kRevealing);
-      if (sizes.empty() || !tried_.contains(sizes)) Try(sizes, style_).IgnoreError();
-    }
+    TryOtherSizes();
     for (const SizeChoice& sizes :
          {LeastSizes(first_), LeastSizesWithZeros(first_), BroadcastingSizes(first_)}) {
       if (!Done() && !sizes.empty() && !tried_.contains(sizes)) Try(sizes, style_).IgnoreError();
@@ -98,6 +92,10 @@ class Verifier {
         verdict_.MarkPartial(absl::StrCat(what, "; give inputs that do with --input"));
       }
     }
+    if (!workable_.empty() &&
+        std::ranges::count(verdict_.runs, verdict_.runs[0]) == std::ssize(verdict_.runs)) {
+      verdict_.notes.emplace_back("the model ran at only one choice of its dynamic sizes");
+    }
     if (const std::vector<Value*> outputs = UninformativeOutputs(); !outputs.empty()) {
       verdict_.notes.push_back(
           absl::StrCat("in every run, both models gave only zeros, NaN or infinity for ", Names(outputs)));
@@ -121,32 +119,52 @@ class Verifier {
 
   // Inference does not see every demand, so where the best sizes fail, round and equal ones get a try.
   bool FindWorkable(int64_t other) {
-    std::vector<std::pair<SizeChoice, int64_t>> ladder = {{Sizes(2, other, Aim::kRevealing), 1},
-                                                          {Sizes(2, 2, Aim::kNearest), 1}};
-    for (const int64_t unit : {8, 32, 64}) ladder.emplace_back(Sizes(2, unit, Aim::kNearest), unit);
-    ladder.emplace_back(Sizes(1, 16, Aim::kNearest), 16);
+    std::vector<SizeChoice> ladder = {Sizes(2, other, Aim::kRevealing)};
+    for (const int64_t size : {2, 8, 32, 64}) ladder.push_back(Sizes(2, size, Aim::kNearest));
+    ladder.push_back(Sizes(1, 16, Aim::kNearest));
     // One length may have to cover two others, as a mask covers a cache and a query.
     const std::vector<Wish> equal = InputWishes(first_, 2, 3);
     for (size_t i = 0; equal.size() > 2 && i < std::min<size_t>(equal.size(), 6); ++i) {
       std::vector<Wish> wishes = equal;
       wishes[i].size = 6;
-      ladder.emplace_back(ChooseSizes(first_.sizes, wishes, Aim::kNearest), 1);
+      ladder.push_back(ChooseSizes(first_.sizes, wishes, Aim::kNearest));
     }
-    ladder.emplace_back(LeastSizes(first_), 1);
+    ladder.push_back(LeastSizes(first_));
     int64_t too_large = std::numeric_limits<int64_t>::max();
-    for (const auto& [sizes, unit] : ladder) {
+    for (const SizeChoice& sizes : ladder) {
       int64_t total = 0;
       for (const auto& [id, size] : sizes) total += size;
       if (tried_.contains(sizes) || total >= too_large) continue;
       for (const Style style : {Style::kTypical, Style::kPositive, Style::kOnes}) {
         const absl::Status status = Try(sizes, style);
-        if (status.ok()) std::tie(workable_, style_, unit_) = std::tuple(sizes, style, unit);
+        if (status.ok()) std::tie(workable_, style_) = std::tuple(sizes, style);
         if (status.ok() || absl::IsUnimplemented(status)) return status.ok();
         if (absl::IsResourceExhausted(status)) too_large = total;
         if (absl::IsResourceExhausted(status)) break;
       }
     }
     return false;
+  }
+
+  // Every size changes if it can. Doubling keeps the sums and multiples that inference may have missed.
+  void TryOtherSizes() {
+    // The wished size only marks the batch.
+    const std::vector<Wish> axes = InputWishes(first_, /*batch=*/1, /*other=*/3);
+    const auto try_resized = [&](Aim aim, const auto& change) {
+      std::vector<Wish> wishes = axes;
+      for (Wish& wish : wishes) wish.size = change(workable_.at(wish.symbol.id), /*is_batch=*/wish.size == 1);
+      const SizeChoice sizes = ChooseSizes(first_.sizes, wishes, aim);
+      return Done() || ((sizes.empty() || !tried_.contains(sizes)) && Try(sizes, style_).ok());
+    };
+    if (try_resized(Aim::kRevealing, [&](int64_t size, bool is_batch) {
+          return size + (is_batch || axes.size() > 4 ? 1 : 3);
+        }))
+      return;
+    if (try_resized(Aim::kNearest,
+                    [](int64_t size, bool is_batch) { return is_batch ? size + 1 : 2 * size; }))
+      return;
+    if (try_resized(Aim::kNearest, [](int64_t size, bool) { return 2 * size; })) return;
+    try_resized(Aim::kNearest, [](int64_t size, bool is_batch) { return size + is_batch; });
   }
 
   std::vector<const Subgraph*> Unreached(const Model& model) const {
@@ -173,7 +191,6 @@ class Verifier {
   // What the first successful trial used.
   SizeChoice workable_;
   Style style_ = Style::kTypical;
-  int64_t unit_ = 1;
 };
 
 }  // namespace

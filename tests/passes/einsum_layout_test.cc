@@ -48,7 +48,7 @@ TEST(ChooseEinsumLayouts, KeepsASoftmaxOnTheLastAxis) {
 
 TEST(ChooseEinsumLayouts, GivesOtherReadersTheOldOrder) {
   EXPECT_THAT(Rewrite(kPasses, R"(g (float[8,64,32] q, float[8,32,48] k, float[8,48,32] v) => (y, p) {
-                        s = Einsum<equation="hqd,hdk->kqh">(q, k)  p = Tanh(s)  y = Einsum<equation="kqh,hkd->hqd">(p, v) })")
+                        s = Einsum<equation="hqd,hdk->khq">(q, k)  p = Tanh(s)  y = Einsum<equation="khq,hkd->hqd">(p, v) })")
                   .text,
               testing::AllOf(testing::StartsWith("t1 = MatMul(q, k)\nt2 = Tanh(t1)\n"),
                              testing::EndsWith("y = MatMul(t2, v)\n")));

@@ -66,6 +66,15 @@ TEST(Sizes, FitReshapesWindowsAndPositionTables) {
       ElementsAre("n=2", "n=3", "n=1"));
 }
 
+TEST(Sizes, GiveWindowsRoomAlsoWhereABroadcastCannotBeEqual) {
+  EXPECT_THAT(
+      VerifyAlone(
+          R"(g (float[1,1,w] x) => (y) <int64[1] zero = {0}, int64[1] one = {1}, int64[1] last = {2}> {
+                first = Slice(x, zero, one, last)  a = Add(x, first)  y = MaxPool<kernel_shape=[1], strides=[30]>(a) })")
+          .runs,
+      ElementsAre("w=31", "w=34", "w=1"));
+}
+
 TEST(Inputs, AreTokensOfTheWholeTableAndMasksWithOnes) {
   const Model model =
       Must(ModelOf(R"(g (int64[50,4] ids, int64[50,4] attention_mask) => (y) <float[30,2] table = {}> {
@@ -150,6 +159,12 @@ TEST(Tolerance, TakesANearTieForNoFailure) {
   constexpr char kTie[] = R"(g (float[200,1] x) => (y) <float three = {3}, float third = {0.33333334}> {
                                a = Div(x, three)  b = Div(x, three)  both = Concat<axis=1>(a, b)  y = ArgMax<axis=1>(both) })";
   EXPECT_THAT(VerifyEdit(kTie, "b = Div(x, three)", "b = Mul(x, third)"), Passes());
+  const std::string renamed = absl::StrReplaceAll(
+      kTie, {{"y = ArgMax<axis=1>(both)", "best = ArgMax<axis=1>(both)  y = Identity(best)"}});
+  EXPECT_THAT(
+      Must(Verify(Must(ModelOf(renamed)),
+                  Must(ModelOf(absl::StrReplaceAll(kTie, {{"b = Div(x, three)", "b = Mul(x, third)"}}))))),
+      Passes());
   EXPECT_THAT(VerifyEdit(kTie, "b = Div(x, three)", "b = Mul(x, three)"), DiffersFirstAt("b"));
 }
 
