@@ -15,6 +15,21 @@ Pass MergeDuplicates();
 Pass RemoveDeadCode();
 Pass RemoveNoOps();
 
+// In weights/ and fusion/.
+Pass FoldIntoWeights();
+Pass FoldPads();
+Pass FuseActivations();
+Pass FuseAttention();
+Pass FuseGemm();
+Pass FuseGroupNorm();
+Pass FuseLayerNorm();
+Pass FuseRotary();
+Pass FuseSoftmax();
+Pass MergeScales();
+Pass MergeSiblingProducts();
+Pass UnflattenProducts();
+Pass WidenAttention();
+
 const std::vector<Pass>& AllPasses() {
   static const auto* const kPasses = new std::vector<Pass>{
       RemoveDeadCode(),       //
@@ -28,6 +43,20 @@ const std::vector<Pass>& AllPasses() {
       AbsorbIntoEinsum(),     //
       ChooseEinsumLayouts(),  //
       DecomposeEinsum(),      //
+
+      FoldIntoWeights(),       //
+      FoldPads(),              //
+      MergeScales(),           //
+      UnflattenProducts(),     //
+      FuseActivations(),       //
+      FuseSoftmax(),           //
+      FuseLayerNorm(),         //
+      FuseGroupNorm(),         //
+      FuseGemm(),              //
+      FuseRotary(),            //
+      FuseAttention(),         //
+      WidenAttention(),        //
+      MergeSiblingProducts(),  //
   };
   return *kPasses;
 }

@@ -35,6 +35,31 @@ absl::Status Gemm(Context& c) {
   return c.Unify(a[!turn_a], b[turn_b]).status();
 }
 
+absl::Status Attention(Context& c) {
+  const Shape *query = c.shape(0), *key = c.shape(1), *value = c.shape(2);
+  if (!query || !key || !value || query->size() < 3 || query->size() > 4 || key->size() != query->size() ||
+      value->size() != query->size() || c.outputs.size() > 3) {
+    return Unsupported();
+  }
+  const int64_t heads = c.node.attributes.Int("q_num_heads"),
+                kv_heads = c.node.attributes.Int("kv_num_heads");
+  const bool merged = query->size() == 3;
+  if (merged && (heads < 1 || kv_heads < 1)) return Unsupported();
+  c.out().shape = *query;
+  c.out().shape->back() = merged ? FloorDiv(value->back(), kv_heads) * heads : value->back();
+  for (int i = 1; i < std::ssize(c.outputs); ++i) {
+    c.outputs[i] = {.element = c.in(i).element, .shape = c.in(i + 3).shape};
+    if (!c.shape(i + 3) || c.shape(i + 3)->size() != 4) return Unsupported();
+    (*c.outputs[i].shape)[2] = (*c.shape(i + 3))[2] + c.shape(i)->rbegin()[1];
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RmsNormalization(Context& c) {
+  c.out() = {.element = c.in(1).element, .shape = c.in(0).shape};
+  return absl::OkStatus();
+}
+
 absl::Status EinsumShape(Context& c, const Equation& equation) {
   const int count = static_cast<int>(c.node.inputs().size());
   std::vector<int> ranks;
@@ -109,6 +134,8 @@ absl::Status Reduce(Context& c) {
 void AddProductRules(Rules& rules) {
   rules.Add({"MatMul", "MatMulInteger"}, MatMul);
   rules.Add({"Gemm"}, Gemm);
+  rules.Add({"Attention"}, Attention);
+  rules.Add({"RMSNormalization"}, RmsNormalization);
   rules.Add({"Einsum"}, Einsum);
   rules.Add({"ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd", "ReduceL1", "ReduceL2",
              "ReduceLogSum", "ReduceLogSumExp", "ReduceSumSquare"},

@@ -31,6 +31,12 @@ std::string WithoutSpaces(std::string_view text);
 MATCHER_P(IsGraph, text, absl::StrCat("is\n", text)) {
   return WithoutSpaces(arg.text) == WithoutSpaces(text);
 }
+// The main graph's operators, in order: "MatMul Add".
+MATCHER_P(HasOps, ops, "") {
+  std::string found;
+  for (const Node& node : arg.model.graph->nodes()) found += node.op;
+  return found == WithoutSpaces(ops);
+}
 MATCHER(IsUnchanged, "") { return arg.result.total_rewrites == 0; }
 
 }  // namespace onnxopt

@@ -1,0 +1,47 @@
+// d = x - ReduceMax(x)  e = Exp(d)  s = ReduceSum(e)
+//   e / s       ->  Softmax(x)
+//   d - Log(s)  ->  LogSoftmax(x)
+// Without the maximum the original overflows where Softmax does not, and Log(Softmax(x)) underflows where
+// LogSoftmax does not. Both stay.
+#include "passes/fusion/match.h"
+#include "passes/pass.h"
+
+namespace onnxopt {
+namespace {
+
+using match::Producer;
+
+// Earlier, Softmax worked on all the axes from its own to the last.
+constexpr int kOpsetWithOneAxis = 13;
+
+Outcome Fuse(Node& node, Patch& patch, Session&) {
+  const bool logarithm = node.Is("Sub");
+  const Node* log = Producer(node.input(1), "Log");
+  const Node* sum = Producer(logarithm ? (log ? log->input(0) : nullptr) : node.input(1), "ReduceSum");
+  const Node* exp = sum ? Producer(sum->input(0), "Exp") : nullptr;
+  if (!exp || node.input(0) != (logarithm ? exp->input(0) : exp->output()))
+    return Decline("it does not normalize exponentials");
+  const Node* shift = Producer(exp->input(0), "Sub");
+  const Node* max = shift ? Producer(shift->input(1), "ReduceMax") : nullptr;
+  if (!max || max->input(0) != shift->input(0)) return Decline("the maximum is not subtracted");
+  Value* x = max->input(0);
+  const std::optional<Ints> axes = match::KeptAxes(*sum);
+  if (!axes || axes->size() != 1 || axes != match::KeptAxes(*max) || node.opset < match::kFirstOpset ||
+      (node.opset < kOpsetWithOneAxis && axes->front() != x->rank() - 1)) {
+    return Decline("the opset's Softmax cannot work on these axes");
+  }
+  patch.ReplaceRoot(patch.Op(logarithm ? "LogSoftmax" : "Softmax", {x}, {{"axis", axes->front()}}));
+  return kRewritten;
+}
+
+}  // namespace
+
+Pass FuseSoftmax() {
+  return {.name = "fuse-softmax",
+          .summary = "Finds Softmax and LogSoftmax where they are spelled out",
+          .stage = Stage::kFuse,
+          .ops = {"Div", "Sub"},
+          .rule = Fuse};
+}
+
+}  // namespace onnxopt

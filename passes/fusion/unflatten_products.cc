@@ -1,0 +1,77 @@
+// t = Reshape(x, [-1, k])  g = Gemm(t, w, b)  y = Reshape(g, [batch, tokens, n])  ->  y = MatMul(x, w) + b
+// MatMul takes the leading axes as they are, so both Reshapes go, and the sizes that they needed. One stays where
+// x or y splits its last axis.
+#include "graph/op_traits.h"
+#include "passes/fusion/match.h"
+#include "passes/pass.h"
+
+namespace onnxopt {
+namespace {
+
+constexpr int kMaxChain = 4;
+
+bool IsPlainGemm(const Node& gemm) {
+  const Attributes& attributes = gemm.attributes;
+  const Value *weight = gemm.input(1), *bias = gemm.input(2);
+  return !attributes.Int("transA") && attributes.Float("alpha", 1) == 1 && attributes.Float("beta", 1) == 1 &&
+         (!attributes.Int("transB") || (weight->constant() && match::IsPrivate(weight))) &&
+         (!bias || bias->rank() == 0 || bias->rank() == 1 || (bias->rank() == 2 && bias->type.shape->front() == 1));
+}
+
+// The axes before those that hold `width` elements.
+std::optional<Shape> LeadingAxes(const Value& value, const Dim& width) {
+  if (!value.type.shape) return std::nullopt;
+  Shape leading = *value.type.shape;
+  for (Dim trailing = 1; !leading.empty();) {
+    trailing = trailing * leading.back();
+    leading.pop_back();
+    if (trailing == width) return leading;
+  }
+  return std::nullopt;
+}
+
+Outcome Unflatten(Node& node, Patch& patch, Session&) {
+  const Node* product = node.input(0)->producer();
+  if (!product || !match::IsPrivate(node.input(0)) || node.opset < match::kFirstOpset ||
+      !(product->Is("MatMul") || (product->Is("Gemm") && IsPlainGemm(*product))) ||
+      product->input(0)->rank() != 2 || product->input(1)->rank() != 2) {
+    return Decline("no plain product of matrices comes before it");
+  }
+  if (match::IsDequantized(product->input(0)) || match::IsDequantized(product->input(1)))
+    return Decline("the product is quantized");
+  const bool turned = product->attributes.Int("transB");
+  const Dim depth = (*product->input(1)->type.shape)[turned], width = (*product->input(1)->type.shape)[!turned];
+  const std::optional<Shape> leading = LeadingAxes(*node.output(), width);
+  if (!leading || leading->size() < 2 || depth.lower_bound() < 1 || width.lower_bound() < 1)
+    return Decline("it restores no leading axes");
+
+  Value* x = product->input(0);
+  for (int step = 0; step < kMaxChain && LeadingAxes(*x, depth) != leading; ++step) {
+    if (x->producer() && OnlyReshapes(*x->producer())) x = x->producer()->input(0);
+  }
+  if (LeadingAxes(*x, depth) != leading) return Decline("the operand never had these axes");
+  Shape rows = *leading;
+  rows.push_back(depth);
+  if (x->type.shape != rows && node.output()->rank() != std::ssize(rows))
+    return Decline("both Reshapes would stay");
+  x = match::ViewAs(patch, x, rows, /*never_empty=*/false);
+  if (!x) return Decline("the operand has no constant target");
+
+  Value* y = patch.Op("MatMul", {x, turned ? patch.Transpose(product->input(1), {1, 0}) : product->input(1)});
+  if (product->input(2)) y = patch.Op("Add", {y, product->input(2)});
+  y = match::ViewAs(patch, y, *node.output()->type.shape, /*never_empty=*/false);
+  if (!y) return Decline("the result has no constant target");
+  patch.ReplaceRoot(y);
+  return kRewritten;
+}
+
+}  // namespace
+
+Pass UnflattenProducts() {
+  return {.name = "unflatten-products",
+          .summary = "Drops the Reshapes that flatten a batch for a Gemm or MatMul and restore it",
+          .ops = {"Reshape"},
+          .rule = Unflatten};
+}
+
+}  // namespace onnxopt

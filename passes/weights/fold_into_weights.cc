@@ -1,0 +1,218 @@
+// y = Conv(x, w, b) * s + t  ->  y = Conv(x, w * s, b * s + t), also where a BatchNormalization gives s and
+// t. Likewise for ConvTranspose, Gemm, MatMul with the Add of its bias, and the normalizations that have a
+// gain. Reshapes and Transposes may stand between. A scale before a Conv, Gemm or MatMul goes into the
+// weights too.
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+#include "graph/op_traits.h"
+#include "passes/fusion/match.h"
+#include "passes/pass.h"
+#include "passes/weights/affine.h"
+
+namespace onnxopt {
+namespace {
+
+constexpr size_t kMaxLayoutSteps = 4;
+// A shared weight above this size is not worth a copy.
+constexpr int64_t kMaxCopyBytes = 4 << 10;
+// The weights stay between these in float16; below the second, they would lose digits.
+constexpr double kLargestHalf = 65504, kSmallestFullHalf = 0x1p-10;
+
+// An operator that is linear in a constant weight.
+struct Layer {
+  const Node* node;
+  int weight_input = 1;
+  // Where the output's channels lie in the output and in the weight.
+  int output_axis = 0, weight_axis = 0;
+  // Null where the operator has no bias.
+  std::optional<int> bias_input;
+
+  Value* weight() const { return node->input(weight_input); }
+};
+
+std::optional<Layer> LayerOf(const Node* node) {
+  if (!node || node->outputs().size() != 1 || node->inputs().size() < 2 || !node->input(1))
+    return std::nullopt;
+  const int rank = node->output()->rank(), weight_rank = node->input(1)->rank();
+  std::optional<Layer> layer;
+  if (node->Is("Conv") ||
+      IsOneOf(*node, {"BatchNormalization", "InstanceNormalization", "GroupNormalization"})) {
+    layer = {node, 1, 1, 0, 2};
+  } else if (node->Is("ConvTranspose")) {
+    layer = {node, 1, 1, 1, 2};
+  } else if (node->Is("Gemm")) {
+    layer = {node, 1, 1, node->attributes.Int("transB") ? 0 : 1, 2};
+  } else if (IsOneOf(*node, {"LayerNormalization", "RMSNormalization"}) && weight_rank == 1) {
+    layer = {node, 1, rank - 1, 0, node->Is("RMSNormalization") ? std::nullopt : std::optional(2)};
+  } else if (node->Is("MatMul") && node->input(1)->constant() && weight_rank >= 2) {
+    layer = {node, 1, rank - 1, weight_rank - 1};
+  } else if (node->Is("MatMul") && node->input(0)->rank() >= 2 && weight_rank >= 2) {
+    layer = {node, 0, rank - 2, node->input(0)->rank() - 2};
+  }
+  if (!layer || !layer->weight()->constant() || layer->output_axis < 0 || layer->output_axis >= rank ||
+      layer->weight_axis >= layer->weight()->rank() ||
+      layer->weight()->type.element != node->output()->type.element) {
+    return std::nullopt;
+  }
+  const int64_t groups = node->Is("ConvTranspose") ? node->attributes.Int("group", 1) : 1;
+  const int64_t channels = layer->weight()->constant()->shape()[layer->weight_axis] * groups;
+  return (*node->output()->type.shape)[layer->output_axis] == channels ? layer : std::nullopt;
+}
+
+bool StaysInRange(const Value* weight, const std::vector<double>& factors) {
+  if (weight->type.element != DataType::kFloat16) return true;
+  const std::optional<std::vector<double>> numbers = match::Numbers(weight);
+  if (!numbers) return false;
+  const double largest = LargestMagnitude(*numbers);
+  return std::ranges::all_of(factors, [&](double factor) {
+    const double size = std::abs(factor);
+    return size == 0 || (largest * size < kLargestHalf &&
+                         (size >= 1 || std::min(largest, 1.0) * size >= kSmallestFullHalf));
+  });
+}
+
+// The weight times factors for the axes from `axis` on, which have these sizes. Null where that does not pay.
+Value* ScaleWeight(Patch& patch, Value* weight, const std::vector<double>& factors, int axis, Ints sizes) {
+  if ((!match::IsPrivate(weight) && weight->constant()->byte_size() > kMaxCopyBytes) ||
+      !StaysInRange(weight, factors)) {
+    return nullptr;
+  }
+  sizes.resize(weight->rank() - axis, 1);
+  Value* constant = match::MakeConstant(patch, weight->type.element, sizes, factors);
+  return constant ? patch.Op("Mul", {weight, constant}) : nullptr;
+}
+
+Value* ScaleOutputs(Patch& patch, const Layer& layer, const std::vector<double>& scale) {
+  const int64_t groups = layer.node->attributes.Int("group", 1), channels = std::ssize(scale);
+  if (!layer.node->Is("ConvTranspose") || groups == 1)
+    return ScaleWeight(patch, layer.weight(), scale, layer.weight_axis, {channels});
+  // Each input channel feeds the outputs of its own group.
+  const int64_t inputs = layer.weight()->constant()->shape()[0], width = channels / groups;
+  if (inputs % groups != 0) return nullptr;
+  std::vector<double> factors;
+  for (int64_t input = 0; input < inputs; ++input) {
+    const auto first = scale.begin() + input / (inputs / groups) * width;
+    factors.insert(factors.end(), first, first + width);
+  }
+  return ScaleWeight(patch, layer.weight(), factors, 0, {inputs, width});
+}
+
+// The layer's own bias, a number for each channel. Null where it is anything else.
+std::optional<std::vector<double>> BiasOf(const Layer& layer, int64_t channels) {
+  const Value* bias = layer.bias_input ? layer.node->input(*layer.bias_input) : nullptr;
+  if (!bias) return std::vector<double>(channels);
+  const Weight* weight = bias->constant();
+  const double beta = layer.node->attributes.Float("beta", 1);
+  if (!weight || beta == 0 || weight->type() != layer.weight()->type.element ||
+      (weight->size() != 1 && (weight->size() != channels || weight->shape().back() != channels))) {
+    return std::nullopt;
+  }
+  std::optional<std::vector<double>> numbers = match::Numbers(bias);
+  if (!numbers) return std::nullopt;
+  numbers->resize(channels, numbers->front());
+  for (double& number : *numbers) number *= beta;
+  return numbers;
+}
+
+// The layer with the scale and the shift inside it. Null where its weights must stay.
+Value* Rebuild(Patch& patch, const Layer& layer, const Affine& affine) {
+  const Node& node = *layer.node;
+  std::optional<std::vector<double>> bias = BiasOf(layer, affine.channels());
+  if (!bias) return nullptr;
+  std::vector<Value*> inputs(node.inputs().begin(), node.inputs().end());
+  if (affine.scales()) inputs[layer.weight_input] = ScaleOutputs(patch, layer, affine.scale);
+  if (!inputs[layer.weight_input]) return nullptr;
+  if (!affine.shifts() && !(layer.bias_input && node.input(*layer.bias_input)))
+    return patch.Op(node.op, inputs, node.attributes);
+
+  for (int64_t c = 0; c < affine.channels(); ++c) (*bias)[c] = (*bias)[c] * affine.scale[c] + affine.shift[c];
+  Ints shape = {affine.channels()};
+  if (!layer.bias_input) shape.resize(node.output()->rank() - layer.output_axis, 1);
+  Value* constant = match::MakeConstant(patch, node.output()->type.element, shape, *bias);
+  if (!constant) return nullptr;
+  if (!layer.bias_input) return patch.Op("Add", {patch.Op(node.op, inputs, node.attributes), constant});
+  inputs.resize(std::max<size_t>(inputs.size(), *layer.bias_input + 1));
+  inputs[*layer.bias_input] = constant;
+  Attributes attributes = node.attributes;
+  attributes.Remove("beta");
+  return patch.Op(node.op, inputs, std::move(attributes));
+}
+
+Outcome FoldBackward(const Node& node, Patch& patch) {
+  std::optional<Affine> affine = AffineOf(node);
+  if (!affine) return Decline("it is no moderate scale or shift by channel");
+  std::vector<const Node*> layouts;
+  while (layouts.size() < kMaxLayoutSteps && match::IsPrivate(affine->x) && affine->x->producer()) {
+    const Node& layout = *affine->x->producer();
+    if (!OnlyReshapes(layout) && !layout.Is("Transpose")) break;
+    if (layout.Is("Transpose") && !affine->MoveBefore(layout))
+      return Decline("a Transpose scatters the channels");
+    affine->x = layout.input(0);
+    layouts.push_back(&layout);
+  }
+  const Node* add = match::PrivateProducer(affine->x, "Add");
+  std::optional<Affine> bias = add ? AffineOf(*add) : std::nullopt;
+  const Value* output = bias ? bias->x : affine->x;
+  const std::optional<Layer> layer = match::IsPrivate(output) ? LayerOf(output->producer()) : std::nullopt;
+  if (!layer) return Decline("it is not the only reader of a layer with constant weights");
+  if (!affine->AlignWith(*output->type.shape, layer->output_axis) ||
+      (bias && !bias->AlignWith(*output->type.shape, layer->output_axis))) {
+    return Decline("the constant varies along another axis than the channels");
+  }
+  const bool only_biases = node.Is("Add") && !layer->bias_input && !bias;
+  if (only_biases && layouts.empty()) return Decline("it is the bias of the layer");
+  if (!affine->scales() && !layer->bias_input && !bias && !node.Is("Add")) return Decline("nothing would go");
+  for (int64_t c = 0; bias && c < affine->channels(); ++c)
+    affine->shift[c] += bias->shift[c] * affine->scale[c];
+
+  Value* result = Rebuild(patch, *layer, *affine);
+  if (!result)
+    return Decline("the weights are shared or would leave their range, or the bias is not constant");
+  for (const Node* layout : std::views::reverse(layouts)) result = match::Repeat(patch, *layout, result);
+  patch.ReplaceRoot(result);
+  return kRewritten;
+}
+
+Outcome FoldForward(const Node& node, Patch& patch) {
+  const Value* scaled = node.input(0);
+  std::optional<Affine> affine =
+      match::IsPrivate(scaled) && scaled->producer() ? AffineOf(*scaled->producer()) : std::nullopt;
+  const std::optional<Layer> layer = affine && !affine->shifts() ? LayerOf(&node) : std::nullopt;
+  if (!layer || layer->weight_input != 1 || scaled->rank() < 1) return Decline("no scale comes before it");
+  // Such a scale may end a Gelu or a normalization, which runtimes match as a whole.
+  if (const Node* before = affine->x->producer(); before && IsOneOf(*before, {"Mul", "Div", "Cast"}))
+    return Decline("the scale may be part of a larger pattern");
+  if (match::IsDequantized(affine->x)) return Decline("the input is quantized");
+
+  Value* weight = nullptr;
+  if (affine->channels() == 1) {
+    weight = ScaleWeight(patch, layer->weight(), affine->scale, 0, {});
+  } else if (node.attributes.Int("group", 1) == 1 && !node.attributes.Int("transA") &&
+             affine->AlignWith(*scaled->type.shape, node.Is("Conv") ? 1 : scaled->rank() - 1)) {
+    const int axis = node.Is("MatMul") ? layer->weight_axis - 1 : 1 - layer->weight_axis;
+    weight = ScaleWeight(patch, layer->weight(), affine->scale, axis, {affine->channels()});
+  }
+  if (!weight) return Decline("the weights are shared, would leave their range, or do not match the scale");
+  std::vector<Value*> inputs(node.inputs().begin(), node.inputs().end());
+  inputs[0] = affine->x;
+  inputs[1] = weight;
+  patch.ReplaceRoot(patch.Op(node.op, inputs, node.attributes));
+  return kRewritten;
+}
+
+Outcome Fold(Node& node, Patch& patch, Session&) {
+  return IsOneOf(node, {"Conv", "Gemm", "MatMul"}) ? FoldForward(node, patch) : FoldBackward(node, patch);
+}
+
+}  // namespace
+
+Pass FoldIntoWeights() {
+  return {.name = "fold-into-weights",
+          .summary = "Moves BatchNormalization, scales and biases into the weights of the layer beside them",
+          .ops = {"Add", "Sub", "Mul", "Div", "Neg", "BatchNormalization", "Conv", "Gemm", "MatMul"},
+          .rule = Fold};
+}
+
+}  // namespace onnxopt
