@@ -44,6 +44,16 @@ std::multiset<std::string> WorkIn(const std::vector<const Subgraph*>& subgraphs)
   return ops;
 }
 
+// Attention is the one operator that need not run at size 0: ONNX Runtime's refuses it.
+bool LeavesAttentionNoKeys(const Model& model, const SizeChoice& sizes) {
+  bool found = false;
+  ForEachNode(*model.graph, [&](const Node& node) {
+    const Value* keys = node.Is("Attention") ? node.input(1) : nullptr;
+    found |= keys && keys->rank() >= 3 && Evaluate(keys->type.shape->rbegin()[1], sizes) == 0;
+  });
+  return found;
+}
+
 class Verifier {
  public:
   Verifier(const Model& first, const Model& second, const Budget& budget)
@@ -62,7 +72,8 @@ class Verifier {
     TryOtherSizes();
     for (const SizeChoice& sizes :
          {LeastSizes(first_), LeastSizesWithZeros(first_), BroadcastingSizes(first_)}) {
-      if (!Done() && !sizes.empty() && !tried_.contains(sizes)) Try(sizes, style_).IgnoreError();
+      if (Done() || sizes.empty() || LeavesAttentionNoKeys(second_, sizes)) continue;
+      if (!tried_.contains(sizes)) Try(sizes, style_).IgnoreError();
     }
     for (const Style style : kOtherStyles) {
       if (Done() || (Unreached(first_).empty() && UninformativeOutputs().empty())) break;

@@ -36,7 +36,8 @@ std::optional<Ints> SpatialPads(const Node& pad) {
 }
 
 bool HasNeutralFill(const Node& pad, const Node& window) {
-  const std::optional<double> fill = pad.input(2) ? match::Scalar(pad.input(2)) : pad.attributes.Float("value");
+  const std::optional<double> fill =
+      pad.input(2) ? match::Scalar(pad.input(2)) : pad.attributes.Float("value");
   if (!fill || pad.attributes.String("mode", "constant") != "constant") return false;
   if (!window.Is("MaxPool")) return *fill == 0;
   return *fill == -INFINITY || (*fill <= 0 && match::Producer(pad.input(0), "Relu"));
@@ -57,7 +58,9 @@ Outcome Fold(Node& node, Patch& patch, Session&) {
 
   if (!node.Is("Conv")) {
     const Ints kernel = attributes.IntList("kernel_shape");
-    const auto all_are = [](const Ints& list, int64_t value) { return std::ranges::count(list, value) == std::ssize(list); };
+    const auto all_are = [](const Ints& list, int64_t value) {
+      return std::ranges::count(list, value) == std::ssize(list);
+    };
     if (node.outputs().size() != 1 || attributes.Int("ceil_mode") || 2 * kernel.size() != pads->size() ||
         !all_are(attributes.IntList("dilations"), 1)) {
       return Decline("the windows or their indices would shift");
@@ -66,7 +69,8 @@ Outcome Fold(Node& node, Patch& patch, Session&) {
       if ((*pads)[i] >= kernel[i % kernel.size()]) return Decline("a window would hold nothing but padding");
     }
     if (node.Is("AveragePool")) {
-      if (!attributes.Int("count_include_pad") && !all_are(own, 0)) return Decline("only some of the padding counts");
+      if (!attributes.Int("count_include_pad") && !all_are(own, 0))
+        return Decline("only some of the padding counts");
       attributes.Set("count_include_pad", int64_t{1});
     }
   }
@@ -74,6 +78,9 @@ Outcome Fold(Node& node, Patch& patch, Session&) {
   attributes.Set("pads", *pads);
   std::vector<Value*> inputs(node.inputs().begin(), node.inputs().end());
   inputs[0] = pad->input(0);
+  // The patch includes the Relu that it relies on, so that it is right on its own.
+  if (const Node* relu = node.Is("MaxPool") ? match::Producer(inputs[0], "Relu") : nullptr)
+    inputs[0] = match::Repeat(patch, *relu, relu->input(0));
   patch.ReplaceRoot(patch.Op(node.op, inputs, std::move(attributes)));
   return kRewritten;
 }
