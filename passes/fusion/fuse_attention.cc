@@ -204,7 +204,8 @@ class Fusion {
     for (int back = 0; back < x->rank(); ++back) {
       const Dim size = x->type.shape->rbegin()[back];
       // The product with the values fails on any other number of keys.
-      if (size != 1 && size != full_.rbegin()[back] && !(back == 0 && same_length_)) return nullptr;
+      if (back == 0 && same_length_) continue;
+      if (size != 1 && !AlwaysAtMost(size, full_.rbegin()[back])) return nullptr;
     }
     return x;
   }
