@@ -139,6 +139,9 @@ class Fusion {
     const Shape &q = *queries.value->type.shape, &k = *keys.value->type.shape, &v = *values.value->type.shape;
     if (k[0] != q[0] || v[0] != q[0] || (rank == 4 && (k[1] != v[1] || (k[1] != q[1] && k[1] != 1))))
       return Decline("the operands may differ in batch or heads");
+    const Value* output = patch_.root().output();
+    if (output->rank() != rank || !std::equal(q.begin(), q.end() - 2, output->type.shape->begin()))
+      return Decline("the batch may change between the products");
 
     double scale = 1;
     const Operand bare_queries = Peel(queries, &scale);

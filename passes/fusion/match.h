@@ -15,8 +15,12 @@ inline constexpr int kFirstOpset = 7;
 
 // The node that computes the value, if it is this operator. Takes null.
 Node* Producer(const Value* value, std::string_view op);
-// Whether the value has one use, so that a rewrite of its reader leaves it dead.
-inline bool IsPrivate(const Value* value) { return value->uses().size() == 1; }
+// Whether the value has one use, so that a rewrite of its reader leaves it dead. Work must not move into a
+// subgraph, which may run many times.
+inline bool IsPrivate(const Value* value) {
+  return value->uses().size() == 1 &&
+         (!value->producer() || value->uses()[0].node->graph() == value->graph());
+}
 inline Node* PrivateProducer(const Value* value, std::string_view op) {
   return value && IsPrivate(value) ? Producer(value, op) : nullptr;
 }
@@ -70,8 +74,8 @@ std::optional<Ints> KeptAxes(const Node& reduction);
 Value* BeforeSwap(const Value* value);
 Value* SwapLastAxes(Patch& patch, Value* x);
 
-// The value, or an earlier one with the same elements in the same order, in this shape. It adds a Reshape where
-// a constant target will do, taking sizes to be above 0 if `never_empty`. Otherwise null.
+// The value, or an earlier one with the same elements in the same order, in this shape. It adds a Reshape
+// where a constant target will do, taking sizes to be above 0 if `never_empty`. Otherwise null.
 Value* ViewAs(Patch& patch, Value* value, const Shape& shape, bool never_empty);
 // The size of an axis as a vector of one element, read as early in the graph as it is known.
 Value* SizeOfAxis(Patch& patch, Value* value, int axis);

@@ -51,7 +51,10 @@ bool TakeInGroups(const Node& attention, Patch& patch, std::vector<Value*> input
     if (!inputs[i]) return false;
   }
   if (SizeOf(inputs[kKey], kHeadAxis) != SizeOf(inputs[kValue], kHeadAxis)) return false;
-  patch.ReplaceRoot(Rebuild(attention, patch, inputs, attention.attributes)->output());
+  Attributes attributes = attention.attributes;
+  attributes.Remove("q_num_heads");
+  attributes.Remove("kv_num_heads");
+  patch.ReplaceRoot(Rebuild(attention, patch, inputs, std::move(attributes))->output());
   return true;
 }
 
