@@ -1,7 +1,7 @@
-// y = Conv(x, w, b) * s + t  ->  y = Conv(x, w * s, b * s + t), also where a BatchNormalization gives s and
-// t. Likewise for ConvTranspose, Gemm, MatMul with the Add of its bias, and the normalizations that have a
-// gain. Reshapes and Transposes may stand between. A scale before a Conv, Gemm or MatMul goes into the
-// weights too.
+// y = Conv(x, w, b) * s + t  ->  y = Conv(x, w * s, b * s + t). A BatchNormalization is such an s and t.
+// Likewise for ConvTranspose, Gemm, MatMul with the Add of its bias, and the normalizations that have a gain.
+// Reshapes and Transposes may stand between. A scale before a Conv, Gemm or MatMul goes into the weights as
+// well, and a shift before a Gemm or an unpadded Conv into the bias.
 #include <algorithm>
 #include <cmath>
 #include <ranges>
@@ -175,30 +175,62 @@ Outcome FoldBackward(const Node& node, Patch& patch) {
   return kRewritten;
 }
 
+// Padding would not be shifted, and in float16 the two large terms would not cancel.
+bool CanTakeShift(const Node& node) {
+  const Ints pads = node.attributes.IntList("pads");
+  const std::string automatic = node.attributes.String("auto_pad", "NOTSET");
+  const Value* bias = node.input(2);
+  return !node.Is("MatMul") && node.output()->type.element == DataType::kFloat &&
+         (!bias || (bias->constant() && (bias->rank() < 2 || bias->type.shape->front() == 1))) &&
+         std::ranges::count(pads, 0) == std::ssize(pads) && (automatic == "NOTSET" || automatic == "VALID");
+}
+
+// What the layer makes of an input that holds nothing but the shift.
+Value* ShiftedBias(Patch& patch, const Node& node, const std::vector<double>& shift) {
+  Ints shape = node.Is("Conv") ? node.input(1)->constant()->shape() : Ints(2);
+  shape[0] = 1;
+  shape[1] = std::ssize(shift);
+  std::vector<double> window;
+  for (const double number : shift)
+    window.insert(window.end(), ElementCount(std::span(shape).subspan(2)), number);
+  std::vector<Value*> inputs(node.inputs().begin(), node.inputs().end());
+  inputs[0] = match::MakeConstant(patch, DataType::kFloat, shape, window);
+  if (node.Is("Gemm")) return patch.Op("Gemm", inputs, node.attributes);
+  return patch.Op("Reshape", {patch.Op("Conv", inputs), patch.Vector({-1})});
+}
+
 Outcome FoldForward(const Node& node, Patch& patch) {
   const Value* scaled = node.input(0);
   std::optional<Affine> affine =
       match::IsPrivate(scaled) && scaled->producer() ? AffineOf(*scaled->producer()) : std::nullopt;
-  const std::optional<Layer> layer = affine && !affine->shifts() ? LayerOf(&node) : std::nullopt;
-  if (!layer || layer->weight_input != 1 || scaled->rank() < 1) return Decline("no scale comes before it");
+  const std::optional<Layer> layer =
+      affine && (!affine->shifts() || CanTakeShift(node)) ? LayerOf(&node) : std::nullopt;
+  if (!layer || layer->weight_input != 1 || scaled->rank() < 2 || layer->weight()->rank() < 2)
+    return Decline("no scale comes before it");
   // Such a scale may end a Gelu or a normalization, which runtimes match as a whole.
   if (const Node* before = affine->x->producer(); before && IsOneOf(*before, {"Mul", "Div", "Cast"}))
     return Decline("the scale may be part of a larger pattern");
   if (match::IsDequantized(affine->x)) return Decline("the input is quantized");
 
-  Value* weight = nullptr;
-  if (affine->channels() == 1) {
-    weight = ScaleWeight(patch, layer->weight(), affine->scale, 0, {});
-  } else if (node.attributes.Int("group", 1) == 1 && !node.attributes.Int("transA") &&
-             affine->AlignWith(*scaled->type.shape, node.Is("Conv") ? 1 : scaled->rank() - 1)) {
-    const int axis = node.Is("MatMul") ? layer->weight_axis - 1 : 1 - layer->weight_axis;
-    weight = ScaleWeight(patch, layer->weight(), affine->scale, axis, {affine->channels()});
+  const bool by_channel = affine->channels() > 1 || affine->shifts();
+  if (by_channel && (node.attributes.Int("group", 1) != 1 || node.attributes.Int("transA") ||
+                     !affine->AlignWith(*scaled->type.shape, node.Is("Conv") ? 1 : scaled->rank() - 1))) {
+    return Decline("the constant does not follow an axis of the weights");
   }
-  if (!weight) return Decline("the weights are shared, would leave their range, or do not match the scale");
   std::vector<Value*> inputs(node.inputs().begin(), node.inputs().end());
   inputs[0] = affine->x;
-  inputs[1] = weight;
-  patch.ReplaceRoot(patch.Op(node.op, inputs, node.attributes));
+  if (affine->scales()) {
+    const int axis = node.Is("MatMul") ? layer->weight_axis - 1 : 1 - layer->weight_axis;
+    inputs[1] = ScaleWeight(patch, layer->weight(), affine->scale, axis, {affine->channels()});
+  }
+  if (!inputs[1]) return Decline("the weights are shared, or would leave their range");
+  Attributes attributes = node.attributes;
+  if (affine->shifts()) {
+    inputs.resize(3);
+    inputs[2] = ShiftedBias(patch, node, affine->shift);
+    attributes.Remove("beta");
+  }
+  patch.ReplaceRoot(patch.Op(node.op, inputs, std::move(attributes)));
   return kRewritten;
 }
 

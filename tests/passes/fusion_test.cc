@@ -143,6 +143,14 @@ TEST(FuseGemm, KeepsABiasThatMayWidenAndIntegers) {
               IsUnchanged());
 }
 
+TEST(FuseGemm, DoesNotMoveAProductIntoASubgraph) {
+  EXPECT_THAT(Rewrite("fuse-gemm", R"(g (float[2,3] a, float[3,4] b, float[4] c, bool go) => (float[2,4] y) {
+                        m = MatMul(a, b)
+                        y = If(go) <then_branch = t () => (float[2,4] p) { p = Add(m, c) },
+                                    else_branch = e () => (float[2,4] q) { q = MatMul(a, b) }> })"),
+              IsUnchanged());
+}
+
 TEST(FuseGemm, KeepsAQuantizedProduct) {
   EXPECT_THAT(
       Rewrite("fuse-gemm", R"(g (float[2,3] a, int8[3,4] q, float[4] c) => (float[2,4] y) <float s = {0.5}> {

@@ -69,6 +69,17 @@ TEST(FoldIntoWeights, FoldsAScaleBeforeTheLayer) {
               HasOps("MatMul"));
 }
 
+TEST(FoldIntoWeights, FoldsAShiftBeforeTheLayerUnlessItPads) {
+  const auto normalized = [](std::string_view shape, std::string_view weight, std::string_view layer) {
+    return Fold(StrCat("g (float[", shape, "] x) => (y) <float[", weight, "] w = {}, float[2] b = {}, ",
+                       kStatistics, "> { n = BatchNormalization(x, s, t, mean, var)  y = ", layer,
+                       "(n, w, b) }"));
+  };
+  EXPECT_THAT(normalized("n,4,9", "2,4,3", "Conv<dilations=[2], strides=[2]>"), HasOps("Conv"));
+  EXPECT_THAT(normalized("n,4", "2,4", "Gemm<alpha=2.0, beta=3.0, transB=1>"), HasOps("Gemm"));
+  EXPECT_THAT(normalized("n,4,9", "2,4,3", "Conv<pads=[1,0]>"), IsUnchanged());
+}
+
 TEST(FoldIntoWeights, LeavesAGeluItsLastFactor) {
   EXPECT_THAT(
       Fold(R"(g (float[n,3] x, float[n,3] gate) => (float[n,3] y) <float[3,3] w = {}, float h = {0.5}> {
