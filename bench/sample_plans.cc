@@ -95,6 +95,7 @@ absl::Status Save(const Plan& plan, const Problem& problem, const std::string& p
 
 // The estimate is linear in the rates, so setting one to 1 and the rest to 0 counts its units.
 std::vector<double> UnitsOfWork(const Plan& plan, const Problem& problem, PlanOptions options) {
+  options.rates.unfused_share = 0;
   std::vector<double> units;
   for (const auto& [name, counted] : kRates) {
     for (const auto& [other_name, rate] : kRates) options.rates.*rate = rate == counted ? 1 : 0;

@@ -30,12 +30,12 @@ bool FusesIntoMatMul(Ints perm, Reader reader) {
 }  // namespace
 
 bool MovesOneAxis(const Ints& perm) {
-  for (size_t moved = 0; moved < perm.size(); ++moved) {
-    Ints rest = perm;
-    rest.erase(rest.begin() + static_cast<ptrdiff_t>(moved));
-    if (std::ranges::is_sorted(rest)) return true;
-  }
-  return false;
+  size_t first = 0, last = perm.size();
+  while (first < last && perm[first] == first) ++first;
+  while (first < last && perm[last - 1] == last - 1) --last;
+  const auto moved = std::span(perm).subspan(first, last - first);
+  return moved.empty() || std::ranges::is_sorted(moved.subspan(1)) ||
+         std::ranges::is_sorted(moved.first(moved.size() - 1));
 }
 
 CostModel::CostModel(const Problem& problem, const PlanOptions& options)
@@ -106,8 +106,10 @@ double CostModel::Reshape(const Layout& from, const Layout& to, Reader reader) c
   double cost = reader == Reader::kGraphOutput ? Node(to) + rates_.output_element * Count(to)
                                                : rates_.node + (ExceedsRank(to) ? kOverRank : 0);
   if (HasConstantTarget(from, to)) return cost;
-  cost += kNodesToComputeSizes * rates_.node;
-  return has_allowzero_ ? cost : cost + 2 * rates_.node + Node(to) + Copy(to);
+  // The sizes are guesses here, so the extra nodes have to gain at least a copy's worth.
+  const double copy = rates_.output_element * Count(to);
+  cost += kNodesToComputeSizes * rates_.node + copy;
+  return has_allowzero_ ? cost : cost + 2 * rates_.node + Node(to) + 2 * copy;
 }
 
 double CostModel::Transpose(const Layout& from, const Ints& perm, Reader reader) const {
@@ -115,7 +117,8 @@ double CostModel::Transpose(const Layout& from, const Ints& perm, Reader reader)
   if (FusesIntoMatMul(perm, reader)) {
     const bool is_left = reader == Reader::kLeft || reader == Reader::kBatchedLeft;
     const double turned = is_left ? rates_.turned_left_element : rates_.turned_right_element;
-    return rates_.node / 2 + (perm.back() + 1 == std::ssize(perm) ? 0 : turned * count);
+    return rates_.node / 2 + (perm.back() + 1 == std::ssize(perm) ? 0 : turned * count) +
+           rates_.unfused_share * Transpose(from, perm, Reader::kAnyStep);
   }
   double run = 1;
   for (size_t axis = perm.size(); axis > 0 && perm[axis - 1] == axis - 1; --axis)

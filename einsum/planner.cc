@@ -50,8 +50,8 @@ struct Breadth {
 };
 
 Breadth BreadthFor(size_t operands) {
-  if (operands <= 3) return {3, 8};
-  if (operands <= 4) return {2, 4};
+  if (operands <= 3) return {3, 6};
+  if (operands <= 4) return {2, 3};
   return {1, operands <= 16 ? size_t{2} : size_t{1}};
 }
 
@@ -175,6 +175,7 @@ class Planner {
             return is_matmul ? MatMulReader(form.left, form.right, is_left) : Reader::kAnyStep;
           };
           const Route& to_left = router_.Find(left->layout(), form.left, reader(true));
+          if (IsBeaten(group, least + to_left.cost * Share(left_group))) return;
           const Route& to_right = router_.Find(right->layout(), form.right, reader(false));
           const double cost = least + to_left.cost * Share(left_group) + to_right.cost * Share(right_group);
           OfferSummed(group, form.result, cost, [&] {

@@ -28,6 +28,9 @@ struct Rates {
   double broadcast_run = 8.73;  // elements that one call handles
   double summed_element = 0.139;
   double summed_run = 1.27;
+
+  // Not fitted. Not every runtime fuses a Transpose into MatMul, so this share of its full cost stays.
+  double unfused_share = 0.4;
 };
 
 }  // namespace onnxopt::einsum

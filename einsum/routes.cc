@@ -8,6 +8,9 @@
 namespace onnxopt::einsum {
 namespace {
 
+// A split permutation suits some runtimes only, so it has to win clearly.
+constexpr double kSplitMargin = 1.5;
+
 // Cuts each axis wherever its labels are not neighbours in `order`.
 Layout CutToFit(const Layout& layout, const Labels& order) {
   Layout pieces;
@@ -64,7 +67,12 @@ void Append(Route& route, const Route& rest) {
 }  // namespace
 
 const Route& Router::Find(const Layout& from, const Layout& to, Reader reader) {
-  const auto [entry, is_new] = known_.try_emplace({from, to, reader});
+  std::string key(1, static_cast<char>(reader));
+  for (const Layout* layout : {&from, &to}) {
+    for (const Labels& axis : *layout) (key += axis) += '|';
+    key += '~';
+  }
+  const auto [entry, is_new] = known_.try_emplace(std::move(key));
   if (is_new) entry->second = Search(from, to, reader);
   return entry->second;
 }
@@ -151,7 +159,11 @@ Route Router::Search(const Layout& from, const Layout& to, Reader reader) const 
     return best;
   }
   best = InOneMove(from, to, reader);
-  if (best.cost > 3 * costs_.TwoCopies(to)) KeepCheaper(best, InTwoMoves(from, to, reader));
+  if (best.cost > 3 * costs_.TwoCopies(to)) {
+    Route split = InTwoMoves(from, to, reader);
+    split.cost *= kSplitMargin;
+    KeepCheaper(best, std::move(split));
+  }
   if (best.cost >= CostModel::kOverRank) KeepCheaper(best, WithinThreeAxes(from, to, reader));
   return best;
 }

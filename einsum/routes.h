@@ -1,7 +1,7 @@
 // The cheapest way to bring a tensor from one layout into another.
 #pragma once
 
-#include <tuple>
+#include <string>
 
 #include "absl/container/node_hash_map.h"
 #include "einsum/cost_model.h"
@@ -30,7 +30,7 @@ class Router {
   Route Search(const Layout& from, const Layout& to, Reader reader) const;
 
   const CostModel& costs_;
-  absl::node_hash_map<std::tuple<Layout, Layout, Reader>, Route> known_;
+  absl::node_hash_map<std::string, Route> known_;
 };
 
 }  // namespace onnxopt::einsum

@@ -14,7 +14,7 @@ namespace onnxopt {
 namespace {
 
 // A smaller gain is within the cost model's error.
-constexpr double kWorthwhile = 0.97;
+constexpr double kWorthwhile = 0.93;
 constexpr int kMaxRankForAllOrders = 4, kMaxRank = 6;
 
 class Chooser {
