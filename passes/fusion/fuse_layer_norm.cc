@@ -1,7 +1,8 @@
 // d = x - ReduceMean(x)  y = d / Sqrt(ReduceMean(d^2) + eps) * g + b  ->  y = LayerNormalization(x, g, b)
 // y = x / Sqrt(ReduceMean(x^2) + eps) * g                             ->  y = RMSNormalization(x, g)
-// The quotient becomes a normalization with a gain of ones. That then takes in what stands around it, a node at
-// a time: Casts from float16 and back, the gain, and the bias.
+// Over the axes after the channels, where their sizes are dynamic, the first is an InstanceNormalization.
+// The quotient becomes a normalization with a gain of ones. That then takes in what stands around it, a node
+// at a time: Casts from float16 and back, the gain, and the bias.
 #include <algorithm>
 #include <cmath>
 
@@ -52,7 +53,8 @@ std::optional<Deviation> DeviationOf(const Value* radicand) {
 std::optional<Deviation> TakeDeviation(match::Factors& factors) {
   if (factors.under.size() == 1) {
     const Node* root = factors.under[0]->producer();
-    const bool is_root = root && (root->Is("Sqrt") || (root->Is("Pow") && match::ScalarOperand(*root, 1) == 0.5));
+    const bool is_root =
+        root && (root->Is("Sqrt") || (root->Is("Pow") && match::ScalarOperand(*root, 1) == 0.5));
     return is_root ? DeviationOf(root->input(0)) : std::nullopt;
   }
   const auto found = std::ranges::find_if(factors.over, [](const Value* factor) {
@@ -76,13 +78,24 @@ Value* Uncentered(const Deviation& deviation) {
   return sub && MeanOf(sub->input(1), deviation) == sub->input(0) ? sub->input(0) : nullptr;
 }
 
+Value* NormalizeInstances(Patch& patch, Value* x, const Deviation& deviation, double gain) {
+  const int64_t channels = deviation.axis == 2 ? (*x->type.shape)[1].constant().value_or(0) : 0;
+  if (channels == 0 || channels > kMaxGainSize) return nullptr;
+  Value* gains = match::MakeConstant(patch, x->type.element, {channels}, std::vector(channels, gain));
+  Value* zeros = match::MakeConstant(patch, x->type.element, {channels}, std::vector(channels, 0.0));
+  return gains ? patch.Op("InstanceNormalization", {x, gains, zeros}, {{"epsilon", deviation.epsilon}})
+               : nullptr;
+}
+
 Value* Normalize(Patch& patch, const Deviation& deviation, double gain) {
   Value* uncentered = Uncentered(deviation);
   Value* x = uncentered ? uncentered : deviation.base;
   const std::optional<Ints> shape = ConstantsOf(std::span(*x->type.shape).subspan(deviation.axis));
-  if (!shape || patch.opset() < (uncentered ? kLayerNormOpset : kRmsNormOpset)) return nullptr;
+  if (!std::isfinite(gain)) return nullptr;
+  if (!shape) return uncentered ? NormalizeInstances(patch, x, deviation, gain) : nullptr;
+  if (patch.opset() < (uncentered ? kLayerNormOpset : kRmsNormOpset)) return nullptr;
   const int64_t size = ElementCount(*shape);
-  if (size == 0 || size > kMaxGainSize || !std::isfinite(gain)) return nullptr;
+  if (size == 0 || size > kMaxGainSize) return nullptr;
   Value* gains = match::MakeConstant(patch, x->type.element, *shape, std::vector(size, gain));
   if (!gains) return nullptr;
   return patch.Op(uncentered ? "LayerNormalization" : "RMSNormalization", {x, gains},
@@ -111,7 +124,8 @@ Value* FromDistributed(const Node& add, Patch& patch) {
       match::Factors factors = match::FactorsOf(*factor->producer());
       const std::optional<Deviation> deviation = TakeDeviation(factors);
       const Value* mean = offset->input(offset->input(0) == factor ? 1 : 0);
-      if (!deviation || factors.over.size() > 1 || Uncentered(*deviation) != x || MeanOf(mean, *deviation) != x)
+      if (!deviation || factors.over.size() > 1 || Uncentered(*deviation) != x ||
+          MeanOf(mean, *deviation) != x)
         continue;
       Value* normal = Normalize(patch, *deviation, factors.scale);
       if (!normal) return nullptr;
@@ -160,11 +174,12 @@ Value* TakeInGainOrBias(const Node& node, Patch& patch) {
 }
 
 Outcome Fuse(Node& node, Patch& patch, Session&) {
-  if (node.opset < kLayerNormOpset) return Decline("the opset has no LayerNormalization");
+  if (node.opset < match::kFirstOpset) return Decline("the opset is too old");
   // The operators keep their statistics in float, which would lose a double's digits.
   if (!match::IsFloatOrHalf(node.output())) return Decline("the type is neither float nor float16");
   Value* fused = node.Is("Cast") ? TakeInCasts(node, patch) : TakeInGainOrBias(node, patch);
-  if (!fused && !node.Is("Cast")) fused = node.Is("Add") ? FromDistributed(node, patch) : FromQuotient(node, patch);
+  if (!fused && !node.Is("Cast"))
+    fused = node.Is("Add") ? FromDistributed(node, patch) : FromQuotient(node, patch);
   if (!fused) return Decline("it is no part of a normalization over the last axes");
   patch.ReplaceRoot(fused);
   return kRewritten;
@@ -174,7 +189,7 @@ Outcome Fuse(Node& node, Patch& patch, Session&) {
 
 Pass FuseLayerNorm() {
   return {.name = "fuse-layer-norm",
-          .summary = "Finds LayerNormalization and RMSNormalization where they are spelled out",
+          .summary = "Finds layer, RMS and instance normalization where they are spelled out",
           .stage = Stage::kFuse,
           .ops = {"Mul", "Div", "Add", "Cast"},
           .rule = Fuse};

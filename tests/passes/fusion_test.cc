@@ -102,6 +102,16 @@ TEST(FuseLayerNorm, KeepsOtherAxes) {
               IsUnchanged());
 }
 
+TEST(FuseLayerNorm, FindsInstanceNormalizationWhereTheChannelsAreKnown) {
+  const auto normalized = [](std::string_view shape) {
+    return Rewrite("fuse-layer-norm", StrCat("g (float[", shape, "] x) => (y) ",
+                                             "<float two = {2}, float eps = {1e-3}, int64[1] last = {-1}> {",
+                                             Centered("last"), Deviation("last"), "y = Div(d, r) }"));
+  };
+  EXPECT_THAT(normalized("n,3,t"), HasOps("InstanceNormalization"));
+  EXPECT_THAT(normalized("n,c,t"), IsUnchanged());
+}
+
 TEST(FuseLayerNorm, FindsRmsNormalizationWithItsCasts) {
   const std::string graph = StrCat(
       "g (float16[n,4] x, float16[4] gain) => (float16[n,4] y) <float two = {2}, float eps = {1e-6}, "
