@@ -3,6 +3,7 @@
 #include <limits>
 #include <numeric>
 
+#include "graph/dim_bounds.h"
 #include "graph/dim_terms.h"
 
 namespace onnxopt {
@@ -32,30 +33,42 @@ std::vector<Dim> Combine(Kind kind, const Dim& a, const Dim& b, Absorbs absorbs)
   return operands;
 }
 
+// How a term can be bounded from below. The earlier ways lose less.
+enum class Bound { kByEveryOperand, kByOneOperand, kByDividend, kNone };
+
+Bound BoundOf(const Monomial& monomial) {
+  const Atom& atom = *monomial.atoms[0];
+  if (monomial.atoms.size() > 1 || atom.kind == Kind::kSymbol) return Bound::kNone;
+  if (atom.kind == Kind::kFloorDiv) {
+    const int64_t divisor = atom.operands[1].constant().value_or(0);
+    return divisor > 0 && divisor <= kMaxSize ? Bound::kByDividend : Bound::kNone;
+  }
+  const bool one_suffices = atom.kind == (monomial.coefficient < 0 ? Kind::kMin : Kind::kMax);
+  return one_suffices ? Bound::kByOneOperand : Bound::kByEveryOperand;
+}
+
 // Whether `dim` is certain not to be negative. Where the bounds do not show it, one function at a time is
 // replaced by what bounds it.
 bool NeverNegative(const Dim& dim, int depth) {
   if (dim.lower_bound() >= 0) return true;
   if (depth == 0 || dim.upper_bound() < 0) return false;
-  for (const Monomial& monomial : DimAccess::Monomials(dim)) {
-    const Atom& atom = *monomial.atoms[0];
-    if (monomial.atoms.size() > 1 || atom.kind == Kind::kSymbol) continue;
-    const Dim rest = dim - DimAccess::FromMonomials({monomial}, 0);
-    const auto holds_with = [&](const Dim& operand) {
-      return NeverNegative(rest + operand * monomial.coefficient, depth - 1);
-    };
-    if (atom.kind == Kind::kFloorDiv) {
-      const std::optional<int64_t> divisor = atom.operands[1].constant();
-      if (!divisor || *divisor <= 0 || *divisor > kMaxSize) continue;
-      // x - (d - 1) <= d * floor(x / d) <= x
-      const Dim scaled = monomial.coefficient < 0 ? atom.operands[0] : atom.operands[0] - (*divisor - 1);
-      return NeverNegative(rest * *divisor + scaled * monomial.coefficient + (*divisor - 1), depth - 1);
-    }
-    const bool one_suffices = atom.kind == (monomial.coefficient < 0 ? Kind::kMin : Kind::kMax);
-    return one_suffices ? std::ranges::any_of(atom.operands, holds_with)
-                        : std::ranges::all_of(atom.operands, holds_with);
+  const std::span<const Monomial> monomials = DimAccess::Monomials(dim);
+  const Monomial& monomial = *std::ranges::min_element(monomials, {}, BoundOf);
+  const Atom& atom = *monomial.atoms[0];
+  const Bound bound = BoundOf(monomial);
+  if (bound == Bound::kNone) return false;
+  const Dim rest = dim - DimAccess::FromMonomials({monomial}, 0);
+  if (bound == Bound::kByDividend) {
+    // x - (d - 1) <= d * floor(x / d) <= x
+    const int64_t divisor = *atom.operands[1].constant();
+    const Dim scaled = monomial.coefficient < 0 ? atom.operands[0] : atom.operands[0] - (divisor - 1);
+    return NeverNegative(rest * divisor + scaled * monomial.coefficient + (divisor - 1), depth - 1);
   }
-  return false;
+  const auto holds_with = [&](const Dim& operand) {
+    return NeverNegative(rest + operand * monomial.coefficient, depth - 1);
+  };
+  return bound == Bound::kByOneOperand ? std::ranges::any_of(atom.operands, holds_with)
+                                       : std::ranges::all_of(atom.operands, holds_with);
 }
 
 Dim Extreme(Kind kind, const Dim& a, const Dim& b) {
@@ -118,6 +131,10 @@ bool AlwaysAtMost(const Dim& a, const Dim& b) {
     if (offset > kHuge || offset < -kHuge) return false;
   }
   return NeverNegative(b - a, /*depth=*/4);
+}
+
+Dim NonzeroSize(const Symbol& symbol) {
+  return DimAccess::FromAtom(Kind::kSymbol, {}, {1, kMaxSize}, symbol);
 }
 
 bool IsPlainer(const Dim& a, const Dim& b) {

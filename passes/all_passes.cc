@@ -4,16 +4,34 @@ namespace onnxopt {
 
 // Each is defined in the file of its name.
 Pass AbsorbIntoEinsum();
+Pass BroadcastImplicitly();
 Pass ChooseEinsumLayouts();
+Pass ConcatScatters();
 Pass DecomposeEinsum();
 Pass FoldConstants();
+Pass FuseCasts();
+Pass FuseConcats();
+Pass FusePads();
+Pass FuseReductions();
 Pass FuseReshapes();
+Pass FuseSlices();
 Pass FuseTransposes();
+Pass InlineBranches();
 Pass LiftConstants();
+Pass MakeSplits();
 Pass MergeConstants();
 Pass MergeDuplicates();
+Pass MoveReshapes();
+Pass MoveTransposes();
+Pass OmitDefaults();
+Pass RebuildShapes();
 Pass RemoveDeadCode();
 Pass RemoveNoOps();
+Pass ReshapeTransposes();
+Pass RuleOutEmpty();
+Pass SimplifyElementwise();
+Pass SimplifyGathers();
+Pass UnpackSequences();
 
 // In weights/ and fusion/.
 Pass FoldIntoWeights();
@@ -33,13 +51,29 @@ Pass WidenAttention();
 const std::vector<Pass>& AllPasses() {
   static const auto* const kPasses = new std::vector<Pass>{
       RemoveDeadCode(),       //
+      RuleOutEmpty(),         //
       LiftConstants(),        //
       RemoveNoOps(),          //
       FoldConstants(),        //
       MergeConstants(),       //
       MergeDuplicates(),      //
+      InlineBranches(),       //
+      UnpackSequences(),      //
+      OmitDefaults(),         //
+      RebuildShapes(),        //
       FuseTransposes(),       //
       FuseReshapes(),         //
+      FuseCasts(),            //
+      FuseSlices(),           //
+      FuseConcats(),          //
+      FusePads(),             //
+      FuseReductions(),       //
+      SimplifyGathers(),      //
+      ConcatScatters(),       //
+      SimplifyElementwise(),  //
+      BroadcastImplicitly(),  //
+      MoveReshapes(),         //
+      MoveTransposes(),       //
       AbsorbIntoEinsum(),     //
       ChooseEinsumLayouts(),  //
       DecomposeEinsum(),      //
@@ -57,6 +91,9 @@ const std::vector<Pass>& AllPasses() {
       FuseAttention(),         //
       WidenAttention(),        //
       MergeSiblingProducts(),  //
+
+      MakeSplits(),         //
+      ReshapeTransposes(),  //
   };
   return *kPasses;
 }

@@ -1,0 +1,90 @@
+// i = Concat(a grid of Ranges)  y = ScatterND(x, i, u)  ->  y = Concat(Slice(x, 0, a), u, Slice(x, b, end))
+// This is how exporters write x[:, a:b] = u. The grid takes a dozen nodes, and several times the memory of u.
+#include "passes/algebra/matching.h"
+#include "passes/algebra/positions.h"
+#include "passes/pass.h"
+
+namespace onnxopt {
+namespace {
+
+using algebra::kToTheEnd;
+
+// Each costs up to two Slices and a Concat.
+constexpr size_t kMaxCutAxes = 3;
+
+// The part of an axis that is overwritten, as bounds for Slice.
+struct Cut {
+  int64_t axis, start, end;
+};
+
+std::optional<Cut> CutOf(const Value* coordinate, int axis, const Dim& count, const Dim& size) {
+  const std::optional<algebra::Positions> positions = algebra::PositionsOf(coordinate);
+  if (!positions || (positions->axis ? positions->axis != axis : count != 1)) return std::nullopt;
+  const Dim end = positions->first + count;
+  if (positions->first.is_constant() && end.is_constant() && positions->first.upper_bound() < 0) {
+    if (end.lower_bound() > 0) return std::nullopt;
+    return Cut{axis, *positions->first.constant(), end == 0 ? kToTheEnd : *end.constant()};
+  }
+  const std::optional<int64_t> from = algebra::ConstantBound(positions->first, size),
+                               to = algebra::ConstantBound(end, size);
+  return from && to ? std::optional(Cut{axis, *from, *to}) : std::nullopt;
+}
+
+// The data within the `outer` cuts, and from `start` to `end` on one more axis.
+Value* Remainder(Patch& patch, Value* data, std::span<const Cut> outer, const Cut& rest) {
+  Ints starts, ends, axes;
+  for (const std::span<const Cut> cuts : {outer, std::span(&rest, 1)}) {
+    for (const Cut& cut : cuts) {
+      axes.push_back(cut.axis);
+      starts.push_back(cut.start);
+      ends.push_back(cut.end);
+    }
+  }
+  return patch.Slice(data, starts, ends, axes);
+}
+
+Outcome Replace(Node& node, Patch& patch, Session&) {
+  if (node.attributes.String("reduction", "none") != "none")
+    return Decline("it combines old and new elements");
+  Value* data = node.input(0);
+  const Node* grid = algebra::ProducedBy(node.input(1), "Concat");
+  const int count = grid ? static_cast<int>(grid->inputs().size()) : 0;
+  if (!grid || node.input(1)->rank() != count + 1 || algebra::AxisOf(*grid) != count ||
+      data->rank() < count || node.input(1)->type.shape->back() != count) {
+    return Decline("the indices are not a computed grid");
+  }
+  std::vector<Cut> cuts;
+  for (int axis = 0; axis < count; ++axis) {
+    const Value* coordinate = grid->input(axis);
+    const std::optional<Cut> cut =
+        coordinate->rank() == count + 1 && coordinate->type.shape->back() == 1
+            ? CutOf(coordinate, axis, (*node.input(1)->type.shape)[axis], (*data->type.shape)[axis])
+            : std::nullopt;
+    if (!cut) return Decline("the indices do not form a box with constant bounds");
+    if (cut->start != 0 || cut->end != kToTheEnd) cuts.push_back(*cut);
+  }
+  if (cuts.size() > kMaxCutAxes) return Decline("the box is cut on too many axes");
+  Value* result = node.input(2);
+  while (!cuts.empty()) {
+    const Cut cut = cuts.back();
+    cuts.pop_back();
+    std::vector<Value*> parts;
+    if (cut.start != 0) parts.push_back(Remainder(patch, data, cuts, {cut.axis, 0, cut.start}));
+    parts.push_back(result);
+    if (cut.end != kToTheEnd) parts.push_back(Remainder(patch, data, cuts, {cut.axis, cut.end, kToTheEnd}));
+    result = patch.Concat(parts, cut.axis);
+  }
+  patch.ReplaceRoot(result);
+  return kRewritten;
+}
+
+}  // namespace
+
+Pass ConcatScatters() {
+  return {.name = "concat-scatters",
+          .summary = "Turns a ScatterND that assigns to a slice into Slices and Concats",
+          .ops = {"ScatterND"},
+          .rule = Replace};
+}
+
+}  // namespace onnxopt

@@ -1,0 +1,104 @@
+// t = Transpose<p>(x)  y = Transpose<q>(t)          ->  y = Transpose<p of q>(x), or x where they cancel
+// t = Reshape(x)  u = Transpose(t)  y = Reshape(u)  ->  y = Transpose(x), where whole axes of x move
+// Across a Reshape the result may move one axis at most: two simple Transposes are faster than a general one.
+#include "graph/node_arguments.h"
+#include "passes/algebra/matching.h"
+#include "passes/algebra/permutations.h"
+#include "passes/algebra/reshaping.h"
+#include "passes/pass.h"
+
+namespace onnxopt {
+namespace {
+
+using algebra::Compose;
+using algebra::MovesAtMostOneAxis;
+using algebra::SoleReader;
+
+std::optional<Ints> PermutationOfRank(const Node* node, size_t rank) {
+  const std::optional<Ints> perm = node && node->Is("Transpose") ? PermutationOf(*node) : std::nullopt;
+  return perm && perm->size() == rank ? perm : std::nullopt;
+}
+
+// The permutation of `outer` that orders the elements as `perm` does after a reshape to `inner`.
+std::optional<Ints> PermutationBeforeReshape(const Shape& outer, const Shape& inner, Ints perm) {
+  if (std::ranges::count(outer, Dim(0)) > 0) return std::nullopt;
+  std::erase_if(perm, [&](int64_t axis) { return inner[axis] == 1; });
+  Ints lifted;
+  for (size_t i = 0; i < perm.size(); ++i) {
+    // A run of axes that stay together has to begin and end where axes of `outer` do.
+    const Dim before = Product(std::span(inner).first(perm[i]));
+    Dim through = before * inner[perm[i]];
+    while (i + 1 < perm.size() && Product(std::span(inner).first(perm[i + 1])) == through)
+      through = through * inner[perm[++i]];
+    Dim product = 1;
+    int64_t axis = 0;
+    for (; axis < std::ssize(outer) && product != before; ++axis) product = product * outer[axis];
+    while (before != 1 && axis < std::ssize(outer) && outer[axis] == 1) ++axis;
+    for (; axis < std::ssize(outer) && (product != through || outer[axis] == 1); ++axis) {
+      product = product * outer[axis];
+      lifted.push_back(axis);
+    }
+    if (product != through) return std::nullopt;
+  }
+  return lifted.size() == outer.size() && NormalizeAxes(lifted, outer.size()).ok() ? std::optional(lifted)
+                                                                                   : std::nullopt;
+}
+
+Outcome FuseAcrossReshape(Node& node, const Ints& perm, Patch& patch) {
+  const Node& reshape = *node.input(0)->producer();
+  Value* source = reshape.input(0);
+  if (!SoleReader(node.input(0)) || !source->type.shape || node.input(0)->rank() != std::ssize(perm))
+    return Decline("the Reshape has other readers, or unknown sizes");
+  std::optional<Ints> lifted =
+      PermutationBeforeReshape(*source->type.shape, *node.input(0)->type.shape, perm);
+  if (!lifted) return Decline("it moves parts of axes");
+  int old_count = 2;
+  if (const std::optional<Ints> earlier = PermutationOfRank(source->producer(), lifted->size())) {
+    old_count += SoleReader(source) != nullptr;
+    lifted = Compose(*earlier, *lifted);
+    source = source->producer()->input(0);
+  }
+  if (!MovesAtMostOneAxis(*lifted)) return Decline("the result would move several axes");
+  Value* last = node.output();
+  if (const Node* next = SoleReader(last); next && OnlyReshapes(*next) && next->input(0) == last) {
+    last = next->output();
+    ++old_count;
+  }
+  Value* transposed = patch.Transpose(source, *lifted);
+  Value* result = last->type.shape ? algebra::ReshapeTo(patch, transposed, *last->type.shape) : nullptr;
+  if (!result || std::ssize(patch.draft().nodes()) >= old_count) return Decline("it would save no node");
+  for (const Use& use : result == transposed ? last->uses() : std::vector<Use>()) {
+    const std::optional<Ints> later = PermutationOfRank(use.node, lifted->size());
+    if (later && !MovesAtMostOneAxis(Compose(*lifted, *later)))
+      return Decline("the result would move several axes");
+  }
+  patch.Replace(last, result);
+  return kRewritten;
+}
+
+Outcome Fuse(Node& node, Patch& patch, Session&) {
+  std::optional<Ints> perm = PermutationOf(node);
+  if (!perm) return Decline("the permutation is unknown");
+  Value* source = node.input(0);
+  if (!std::ranges::is_sorted(*perm)) {
+    const Node* first = source->producer();
+    if (first && OnlyReshapes(*first)) return FuseAcrossReshape(node, *perm, patch);
+    const std::optional<Ints> earlier = PermutationOfRank(first, perm->size());
+    if (!earlier) return Decline("no Transpose comes before it");
+    perm = Compose(*earlier, *perm);
+    source = first->input(0);
+  }
+  patch.ReplaceRoot(patch.Transpose(source, *perm));
+  return kRewritten;
+}
+
+}  // namespace
+
+Pass FuseTransposes() {
+  return {.name = "fuse-transposes",
+          .summary = "Composes neighbouring Transposes, also across Reshapes that only group axes",
+          .ops = {"Transpose"},
+          .rule = Fuse};
+}
+
+}  // namespace onnxopt

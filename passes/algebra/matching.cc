@@ -1,0 +1,88 @@
+#include "passes/algebra/matching.h"
+
+#include "absl/container/flat_hash_set.h"
+#include "graph/node_arguments.h"
+#include "graph/numbers.h"
+
+namespace onnxopt::algebra {
+namespace {
+
+// Rules ask at every visit, so larger weights are not read.
+constexpr int64_t kMaxUniformElements = 1 << 14;
+constexpr int kMaxRearrangements = 8;
+
+std::optional<double> UniformElement(const Weight& weight) {
+  if (weight.size() == 0 || weight.size() > kMaxUniformElements || !IsPlainNumber(weight.type()))
+    return std::nullopt;
+  const absl::StatusOr<Tensor> tensor = weight.Load();
+  if (!tensor.ok()) return std::nullopt;
+  const std::span<const std::byte> bytes = tensor->bytes();
+  const size_t width = bytes.size() / weight.size();
+  if (!std::ranges::equal(bytes.subspan(width), bytes.first(bytes.size() - width))) return std::nullopt;
+  const absl::StatusOr<std::vector<double>> first = ToDoubles(Tensor(weight.type(), {}, tensor->storage()));
+  return first.ok() ? std::optional((*first)[0]) : std::nullopt;
+}
+
+}  // namespace
+
+Node* ProducedBy(const Value* value, std::string_view op) {
+  return value && value->producer() && value->producer()->Is(op) ? value->producer() : nullptr;
+}
+
+Node* SoleReader(const Value* value) {
+  Node* reader = value && value->uses().size() == 1 ? value->uses()[0].node : nullptr;
+  return reader && !reader->is_sink() && reader->graph() == value->graph() ? reader : nullptr;
+}
+
+bool IsElementwise(const Node& node) {
+  // clang-format off
+  static const auto* const kOps = new absl::flat_hash_set<std::string_view>{
+      "Abs", "Acos", "Acosh", "Add", "And", "Asin", "Asinh", "Atan", "Atanh", "BitShift", "BitwiseAnd",
+      "BitwiseNot", "BitwiseOr", "BitwiseXor", "Cast", "Ceil", "Celu", "Clip", "Cos", "Cosh", "Div", "Elu",
+      "Equal", "Erf", "Exp", "Floor", "Gelu", "Greater", "GreaterOrEqual", "HardSigmoid", "HardSwish", "IsInf",
+      "IsNaN", "LeakyRelu", "Less", "LessOrEqual", "Log", "Max", "Mean", "Min", "Mish", "Mod", "Mul", "Neg",
+      "Not", "Or", "Pow", "Reciprocal", "Relu", "Round", "Selu", "Shrink", "Sigmoid", "Sign", "Sin", "Sinh",
+      "Softplus", "Softsign", "Sqrt", "Sub", "Sum", "Swish", "Tan", "Tanh", "ThresholdedRelu", "Where", "Xor"};
+  // clang-format on
+  if (!node.domain.empty() || !kOps->contains(node.op) || !node.output()) return false;
+  // Earlier opsets broadcast by other rules, or not at all.
+  return node.opset >= (IsOneOf(node, {"Max", "Mean", "Min", "Sum"}) ? 8 : 7);
+}
+
+bool HaveSameShape(const Value& a, const Value& b) { return a.type.shape && a.type.shape == b.type.shape; }
+
+bool HasOneElement(const Value& value) {
+  return value.type.shape && std::ranges::count(*value.type.shape, Dim(1)) == value.rank();
+}
+
+std::optional<double> UniformElement(const Value* value) {
+  for (int step = 0; value && step < kMaxRearrangements; ++step) {
+    if (value->constant()) return UniformElement(*value->constant());
+    const Node* node = value->producer();
+    if (!node) break;
+    if (node->Is("ConstantOfShape")) {
+      const Weight* fill = node->attributes.Get<Weight>("value");
+      return fill ? UniformElement(*fill) : 0;
+    }
+    if (!OnlyReshapes(*node) && !IsOneOf(*node, {"Expand", "Tile", "Slice", "Split", "Gather", "Transpose"}))
+      break;
+    value = node->input(0);
+  }
+  return std::nullopt;
+}
+
+std::optional<int> AxisOf(const Node& node, int64_t fallback) {
+  if (!node.input(0) || node.input(0)->rank() < 0) return std::nullopt;
+  const absl::StatusOr<int> axis =
+      NormalizeAxis(node.attributes.Int("axis", fallback), node.input(0)->rank());
+  return axis.ok() ? std::optional(*axis) : std::nullopt;
+}
+
+Node* Reapply(Patch& patch, const Node& node, const std::vector<Value*>& inputs, const Attributes& changes) {
+  Operation operation = node;
+  operation.name.clear();
+  for (const Attribute& change : changes) operation.attributes.Set(change);
+  return patch.AddNode(std::move(operation), inputs, node.outputs().size());
+}
+
+}  // namespace onnxopt::algebra
