@@ -12,7 +12,7 @@ std::optional<std::vector<Dim>> BoundsArgument(const Node& node, std::string_vie
 
 // A position that counts from the end when negative, clamped to [low, high].
 std::optional<Dim> Position(const Dim& index, const Dim& size, const Dim& low, const Dim& high) {
-  if (index.lower_bound() >= 0) return Min(index, high);
+  if (index == size || AlwaysAtMost(0, index)) return Min(index, high);
   if (index.upper_bound() < -kMaxSize - 1) return low;
   if (index.upper_bound() < 0) return Max(index + size, low);
   return std::nullopt;

@@ -62,6 +62,23 @@ Nodes MatchedNodes(const Patch& patch) {
   return matched;
 }
 
+// Adds the nearest nodes that compute what the replaced values depend on.
+Nodes WithProducers(Nodes matched, const Patch& patch) {
+  std::deque<const Node*> pending;
+  for (const auto& [old, with] : patch.replacements()) {
+    if (old->producer()) pending.push_back(old->producer());
+  }
+  for (Nodes seen; !pending.empty() && seen.size() < kMaxSearched; pending.pop_front()) {
+    for (const Value* value : ReadValues(*pending.front())) {
+      const Node* producer = value->producer();
+      if (!producer || value->type.contents || !IsPure(*producer) || !seen.insert(producer).second) continue;
+      matched.insert(producer);
+      pending.push_back(producer);
+    }
+  }
+  return matched;
+}
+
 // A model of the matched nodes at fixed sizes, with the outputs from either before or after the patch.
 class CutOut {
  public:
@@ -171,14 +188,7 @@ absl::StatusOr<Verdict> VerifyAt(const CutOut& cut, const SizeChoice& sizes, con
                  .reason = absl::StrCat("the new nodes are not valid: ", after.status().message())};
 }
 
-}  // namespace
-
-Verdict VerifyPatch(const Patch& patch, const Budget& budget) {
-  const auto is_same_constant = [](const Replacement& r) {
-    return r.old->constant() && r.with->constant() && Identical(*r.old->constant(), *r.with->constant());
-  };
-  if (std::ranges::all_of(patch.replacements(), is_same_constant)) return {};
-  const Nodes matched = MatchedNodes(patch);
+Verdict VerifyNodes(const Patch& patch, const Nodes& matched, const Budget& budget) {
   const CutOut cut(patch, matched);
   Verdict best;
   best.MarkPartial("its nodes cannot run apart from the model");
@@ -191,6 +201,20 @@ Verdict VerifyPatch(const Patch& patch, const Budget& budget) {
     if (verdict.ok() && verdict->status < best.status) best = *std::move(verdict);
   }
   return best;
+}
+
+}  // namespace
+
+Verdict VerifyPatch(const Patch& patch, const Budget& budget) {
+  const auto is_same_constant = [](const Replacement& r) {
+    return r.old->constant() && r.with->constant() && Identical(*r.old->constant(), *r.with->constant());
+  };
+  if (std::ranges::all_of(patch.replacements(), is_same_constant)) return {};
+  Verdict alone = VerifyNodes(patch, MatchedNodes(patch), budget);
+  if (alone.status != Verdict::Status::kFailed) return alone;
+  // A rule may rely on what its inputs can hold: a Range, a fill, a mask of 0 and 1.
+  Verdict in_context = VerifyNodes(patch, WithProducers(MatchedNodes(patch), patch), budget);
+  return in_context.status == Verdict::Status::kPassed ? in_context : alone;
 }
 
 }  // namespace onnxopt

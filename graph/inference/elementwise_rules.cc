@@ -22,7 +22,7 @@ Element Equal(const Dim& a, const Dim& b) {
 // Rounds toward zero.
 Element Divide(const Dim& a, const Dim& b) {
   if (b == 0 || b.lower_bound() < 0) return std::nullopt;
-  if (a.lower_bound() >= 0) return FloorDiv(a, b);
+  if (AlwaysAtMost(0, a)) return FloorDiv(a, b);
   if (a.upper_bound() <= 0) return 0 - FloorDiv(0 - a, b);
   return ExactDiv(a, b);
 }

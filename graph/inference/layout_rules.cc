@@ -54,8 +54,9 @@ absl::Status Reshape(Context& c) {
         return Invalid("the target copies axis ", axis, " of ", ToString(*input));
       shape.push_back(input ? (*input)[axis] : c.UnknownSize());
     } else {
-      if (size.lower_bound() < 0) open.push_back(axis);
-      shape.push_back(size.lower_bound() < 0 ? 1 : size);
+      const bool is_size = AlwaysAtMost(0, size);
+      if (!is_size) open.push_back(axis);
+      shape.push_back(is_size ? size : 1);
     }
   }
   if (!input || open.size() > 1) {

@@ -39,7 +39,7 @@ class Context {
   Dim UnknownInteger() { return sizes_.NewSymbol(Symbol::Kind::kInteger); }
   Shape UnknownShape(size_t rank);
   // A size that an integer states, unless it may be negative.
-  Dim SizeFrom(const Dim& integer) { return integer.lower_bound() >= 0 ? integer : UnknownSize(); }
+  Dim SizeFrom(const Dim& integer) { return AlwaysAtMost(0, integer) ? integer : UnknownSize(); }
 
   void Record(Constraint::Kind kind, const Dim& a, const Dim& b);
   // These record the constraint, and fail where it cannot hold. They return the resulting size.

@@ -91,7 +91,7 @@ std::optional<Positions> PositionsOf(const Value* indices) { return Follow(indic
 
 std::optional<int64_t> ConstantBound(const Dim& position, const Dim& size) {
   if (position == size) return kToTheEnd;
-  if (position.lower_bound() < 0) return std::nullopt;
+  if (!AlwaysAtMost(0, position)) return std::nullopt;
   if (position.is_constant()) return position.constant();
   // At large sizes nothing is clamped, which gives the two candidates.
   const auto large = [](const Symbol&) { return std::optional<int64_t>(1 << 20); };

@@ -2,6 +2,7 @@
 // y = Gather(x, 0), on an axis of size 1       ->  y = Squeeze(x)
 // y = Unsqueeze(Gather(x, i))                  ->  y = Gather(x, {i})
 // y = Squeeze(Slice(x, i, i + 1))              ->  y = Gather(x, i), and likewise for all parts of a Split
+// y = Gather(Transpose(x), i)                  ->  y = Gather(x, i), where the other axes stay in order
 // y = GatherND(x, Unsqueeze(i, -1))            ->  y = Gather(x, i)
 #include "graph/node_arguments.h"
 #include "passes/algebra/matching.h"
@@ -14,6 +15,8 @@ namespace {
 using algebra::AxisOf;
 using algebra::ProducedBy;
 using algebra::SoleReader;
+
+constexpr size_t kMaxReaders = 16;
 
 Value* Gather(Patch& patch, Value* x, Value* indices, int64_t axis) {
   return patch.Op("Gather", {x, indices}, {{"axis", axis}});
@@ -52,6 +55,29 @@ Value* WithoutGather(const Node& node, Patch& patch) {
   if (limit->rank() != 0 || !limit->type.contents || (*limit->type.contents)[0].lower_bound() < 0)
     return nullptr;
   return patch.Op("Slice", {x, patch.Vector({start}), patch.Unsqueeze(limit, {0}), patch.Vector({*axis})});
+}
+
+// The axis of the Transpose's input, if the node takes one position of it and needs no more of the Transpose.
+std::optional<int64_t> AxisBeforeTranspose(const Node& node, const Node& transpose) {
+  std::optional<Ints> perm = PermutationOf(transpose);
+  if (!perm || !node.Is("Gather") || node.input(0) != transpose.output() || node.input(1)->rank() != 0)
+    return std::nullopt;
+  const absl::StatusOr<int> axis = NormalizeAxis(node.attributes.Int("axis"), perm->size());
+  if (!axis.ok()) return std::nullopt;
+  const int64_t picked = (*perm)[*axis];
+  std::erase(*perm, picked);
+  return std::ranges::is_sorted(*perm) ? std::optional(picked) : std::nullopt;
+}
+
+Value* WithoutTranspose(const Node& node, Patch& patch) {
+  const Node* transpose = ProducedBy(node.input(0), "Transpose");
+  const auto can_skip_it = [&](const Use& use) {
+    return AxisBeforeTranspose(*use.node, *transpose).has_value();
+  };
+  if (!transpose || node.input(0)->uses().size() > kMaxReaders ||
+      !std::ranges::all_of(node.input(0)->uses(), can_skip_it))
+    return nullptr;
+  return Gather(patch, transpose->input(0), node.input(1), *AxisBeforeTranspose(node, *transpose));
 }
 
 Value* WithoutGatherND(const Node& node, Patch& patch) {
@@ -105,6 +131,7 @@ Outcome Simplify(Node& node, Patch& patch, Session&) {
                   : node.Is("GatherND") ? WithoutGatherND(node, patch)
                   : node.Is("Squeeze")  ? WithoutSqueeze(node, patch)
                                         : WithoutUnsqueeze(node, patch);
+  if (!result && node.Is("Gather")) result = WithoutTranspose(node, patch);
   if (!result) return Decline("it has no simpler form");
   patch.ReplaceRoot(result);
   return kRewritten;

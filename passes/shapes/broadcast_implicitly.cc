@@ -60,7 +60,7 @@ std::vector<Shape> OperandShapes(const Node& node) {
   if (node.Is("Expand")) {
     const std::optional<Shape>&from = node.input(0)->type.shape, &target = node.input(1)->type.contents;
     const bool all_sizes =
-        target && std::ranges::all_of(*target, [](const Dim& dim) { return dim.lower_bound() >= 0; });
+        target && std::ranges::all_of(*target, [](const Dim& dim) { return AlwaysAtMost(0, dim); });
     return from && all_sizes ? std::vector{*from, *target} : std::vector<Shape>();
   }
   std::vector<Shape> shapes;

@@ -36,6 +36,11 @@ Value* SizeBuilder::Remember(Value* value) {
   return value;
 }
 
+int SizeBuilder::CostOfKeeping(const Value& known) const {
+  if (known.uses().size() == 1 && known.uses()[0].node == &patch_.root()) return kNodeCost;
+  return known.producer() && known.producer()->Is("Concat") ? kNestingCost : 0;
+}
+
 SizeBuilder::Plan SizeBuilder::Step(std::string op, std::vector<Plan> inputs, Attributes attributes) {
   int cost = kNodeCost;
   for (const Plan& input : inputs) cost += input.cost;
@@ -70,9 +75,7 @@ SizeBuilder::Plan SizeBuilder::ReadScalar(const Dim& element) {
 
 SizeBuilder::Plan SizeBuilder::ReadRun(std::span<const Dim> run) {
   if (const std::optional<Ints> constants = ConstantsOf(run)) return Constant(Tensor::Vector(*constants));
-  if (Value* known = Find(VectorType(run)))
-    return {known->producer() && known->producer()->Is("Concat") ? kNestingCost : 0,
-            [known] { return known; }};
+  if (Value* known = Find(VectorType(run))) return {CostOfKeeping(*known), [known] { return known; }};
   const int64_t length = std::ssize(run);
   const auto cut = [&](const Plan& whole, int64_t offset) -> Plan {
     return {whole.cost + kNodeCost, [this, whole, offset, length] {

@@ -30,6 +30,8 @@ class SizeBuilder {
   Value* Find(const Type& type) const;
   SizeIndex::Place FindElements(std::span<const Dim> run) const;
   Value* Remember(Value* value);
+  // A value that would die with the root is not free.
+  int CostOfKeeping(const Value& known) const;
   Plan Step(std::string op, std::vector<Plan> inputs, Attributes attributes = {});
   Plan Constant(Tensor tensor);
 
