@@ -93,6 +93,11 @@ bool CostModel::HasConstantTarget(const Layout& from, const Layout& to) const {
     }
   }
   if (inferred == 0 || (inferred == 1 && others_positive)) return true;
+  Labels front;
+  for (const Labels& axis : from) {
+    const bool flattens = to.size() == 2 && (front += axis) == to[0];
+    if (flattens) return true;
+  }
   const bool only_unit_axes_change = WithoutUnitAxes(from) == WithoutUnitAxes(to);
   return only_unit_axes_change;
 }

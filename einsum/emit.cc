@@ -125,6 +125,10 @@ class Emitter {
       return builder_.Op("Reshape", {x.value, builder_.Vector(*target)});
     if (const auto axes = ExtraUnitAxes(to, from)) return builder_.Unsqueeze(x.value, *axes);
     if (const auto axes = ExtraUnitAxes(from, to)) return builder_.Squeeze(x.value, *axes);
+    for (int64_t axis = 0; to.size() == 2 && axis <= std::ssize(from); ++axis) {
+      if (Flatten({x.layout.begin(), x.layout.begin() + axis}) == layout[0])
+        return builder_.Op("Flatten", {x.value}, {{"axis", axis}});
+    }
     Shape bare = from;
     std::erase(bare, Dim(1));
     if (const auto axes = ExtraUnitAxes(to, bare)) {

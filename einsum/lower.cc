@@ -46,7 +46,10 @@ const PlanCache::Entry& PlanCache::Find(const Problem& problem, const PlanOption
   const auto [entry, is_new] = plans_.try_emplace(key);
   if (is_new) {
     entry->second.plan = MakePlan(problem, options);
-    entry->second.nanoseconds = Summarize(entry->second.plan, problem, options).nanoseconds;
+    const PlanSummary summary = Summarize(entry->second.plan, problem, options);
+    entry->second.nanoseconds = summary.nanoseconds;
+    entry->second.run_time_steps =
+        static_cast<int>(std::ranges::count(summary.steps, false, &StepSummary::constant));
   }
   return entry->second;
 }

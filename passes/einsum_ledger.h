@@ -16,7 +16,8 @@ struct EinsumRow {
   Status status = Status::kRemoved;
   // Why it was kept, with the remedy, or what its decomposition assumes.
   std::string reason;
-  // Of a decomposed node: the operators that took its place, and the result of checking its plan exactly.
+  // Of a decomposed node: the operators that took its place, apart from arithmetic on sizes, and the result
+  // of checking its plan exactly.
   std::vector<std::string> ops;
   std::string exact_check;
 };

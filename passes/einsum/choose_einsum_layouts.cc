@@ -17,6 +17,19 @@ namespace {
 constexpr double kWorthwhile = 0.93;
 constexpr int kMaxRankForAllOrders = 4, kMaxRank = 6;
 
+struct Price {
+  double nanoseconds = 0;
+  int steps = 0;
+
+  void operator+=(const Price& other) {
+    nanoseconds += other.nanoseconds;
+    steps += other.steps;
+  }
+  // More nodes for a small gain would hide the patterns that runtimes fuse.
+  bool Beats(const Price& other) const { return nanoseconds < other.nanoseconds && steps <= other.steps; }
+};
+constexpr Price kUnaffordable = {std::numeric_limits<double>::infinity()};
+
 class Chooser {
  public:
   explicit Chooser(Session& session) : session_(session) {}
@@ -28,22 +41,25 @@ class Chooser {
       return absl::OkStatus();
     Ints perm(rank), best;
     std::iota(perm.begin(), perm.end(), 0);
-    double least = kWorthwhile * Cost(region, perm);
+    Price least = Cost(region, perm);
+    least.nanoseconds *= kWorthwhile;
     while (std::ranges::next_permutation(perm).found) {
       if (rank > kMaxRankForAllOrders && !einsum::MovesOneAxis(perm)) continue;
-      if (const double cost = Cost(region, perm, least); cost < least)
+      if (const Price cost = Cost(region, perm, least.nanoseconds); cost.Beats(least))
         std::tie(least, best) = std::pair(cost, perm);
     }
     return best.empty() ? absl::OkStatus() : Reorder(region, best);
   }
 
  private:
-  double Time(const LabelledEquation& equation, const std::vector<Shape>& shapes,
-              const std::vector<bool>& constant, const Value& result) {
+  Price Time(const LabelledEquation& equation, const std::vector<Shape>& shapes,
+             const std::vector<bool>& constant, const Value& result) {
     const absl::StatusOr<einsum::Problem> problem = einsum::MakeProblem(equation, shapes, constant);
     const einsum::PlanOptions options{.typical_sizes = session_.options.typical_sizes,
                                       .max_rank = session_.options.max_rank};
-    return problem.ok() ? plans_.Find(*problem, einsum::OptionsFor(result, options)).nanoseconds : 0;
+    if (!problem.ok()) return kUnaffordable;
+    const einsum::PlanCache::Entry& entry = plans_.Find(*problem, einsum::OptionsFor(result, options));
+    return {entry.nanoseconds, entry.run_time_steps};
   }
 
   static void PermuteLabels(EinsumView& view, const LayoutRegion& region, const Ints& perm) {
@@ -55,12 +71,11 @@ class Chooser {
   }
 
   // An element-wise operator is priced as the Einsum that multiplies the same operands.
-  double NodeCost(const Node& node, const LayoutRegion& region, const Ints& perm) {
+  Price NodeCost(const Node& node, const LayoutRegion& region, const Ints& perm) {
     const Labels axes = Labels("abcdef").substr(0, perm.size());
     if (IsSoftmax(node)) {
       const int axis = NormalizeAxis(node.attributes.Int("axis", -1), perm.size()).value_or(0);
-      return perm.back() == axis || axis + 1 != std::ssize(perm) ? 0
-                                                                 : std::numeric_limits<double>::infinity();
+      return perm.back() == axis || axis + 1 != std::ssize(perm) ? Price() : kUnaffordable;
     }
     std::optional<EinsumView> view = EinsumView::Of(node, session_);
     if (!view) {
@@ -81,15 +96,16 @@ class Chooser {
     return Time(view->equation, shapes, constant, *node.output());
   }
 
-  double Cost(const LayoutRegion& region, const Ints& perm,
-              double enough = std::numeric_limits<double>::infinity()) {
-    double cost = 0;
+  Price Cost(const LayoutRegion& region, const Ints& perm,
+             double enough = std::numeric_limits<double>::infinity()) {
+    Price cost;
     const Labels axes = Labels("abcdef").substr(0, perm.size());
     for (const Value* value : region.values) {
       if (region.Escapes(*value))
         cost += Time({{Permuted(axes, perm)}, axes}, {Permuted(*value->type.shape, perm)}, {}, *value);
     }
-    for (const Node* node : region.nodes) cost += cost < enough ? NodeCost(*node, region, perm) : 0;
+    for (const Node* node : region.nodes)
+      cost += cost.nanoseconds < enough ? NodeCost(*node, region, perm) : Price();
     return cost;
   }
 

@@ -32,7 +32,7 @@ class Decomposer {
     std::vector<std::string> ops;
     int rank = 0;
     for (const Node& added : patch.draft().nodes()) {
-      ops.push_back(added.op);
+      if (!added.output()->type.contents) ops.push_back(added.op);
       rank = std::max(rank, added.output()->rank());
     }
     const bool folded = patch.replacements()[0].with->constant();
