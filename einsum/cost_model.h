@@ -37,6 +37,7 @@ class CostModel {
   double Count(const Layout& layout) const;
   double Count(const LabelSet& labels) const;
   bool MayBeEmpty(const Labels& labels) const { return (SetOf(labels) & may_be_empty_).any(); }
+  bool IsStatic(const Labels& labels) const { return (SetOf(labels) & dynamic_).none(); }
   // The labels that have the same size in all operands that hold them.
   const LabelSet& equal_everywhere() const { return equal_everywhere_; }
   bool ExceedsRank(const Layout& layout) const { return layout.size() > max_rank_; }
@@ -51,6 +52,9 @@ class CostModel {
   double Diagonal(const Layout& result) const;
   double Sum(const Layout& from, const Ints& axes) const;
   double MatMul(const Layout& left, const Layout& right, const Layout& result, bool right_is_constant) const;
+  double Repeat(const Layout& from, const Layout& result) const {
+    return MatMul(from, {"", result.back()}, result, /*right_is_constant=*/true);
+  }
   double Mul(const Layout& left, const Layout& right, const Layout& result) const;
   // A product of which only the labels are known yet.
   double RoughProduct(const LabelSet& left, const LabelSet& right, const LabelSet& result) const;

@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "graph/numbers.h"
 #include "graph/reshape_target.h"
 
 namespace onnxopt::einsum {
@@ -32,7 +33,8 @@ bool DeclaredApart(const Dim& a, const Dim& b) {
 
 class Emitter {
  public:
-  Emitter(const Plan& plan, Builder& builder) : plan_(plan), builder_(builder) {}
+  Emitter(const Plan& plan, const Problem& problem, Builder& builder)
+      : plan_(plan), problem_(problem), builder_(builder) {}
 
   void AddOperand(Value* value, const Operand& operand) {
     tensors_.push_back({value, operand.layout, operand.sizes});
@@ -49,6 +51,9 @@ class Emitter {
           Dim& known = result.sizes.emplace(label, size).first->second;
           known = Broadcast(known, size);
         }
+      }
+      if (step.kind == Step::Kind::kRepeat) {
+        for (Label label : step.result.back()) result.sizes[label] = problem_.sizes.at(label);
       }
       result.value = Compute(step);
       if (step.right >= 0) NoteSizes(result);
@@ -172,6 +177,11 @@ class Emitter {
                        {Widened(WithBatchOf(left, right, depth)), Widened(WithBatchOf(right, left, depth))});
   }
 
+  Value* Repeat(Value* x, int64_t count) {
+    Value* ones = builder_.Constant(*FromInts(arithmetic_type_, {1, count}, Ints(count, 1)));
+    return builder_.Op("MatMul", {Widened(x), ones});
+  }
+
   // Each operand's share of the output's shape is broadcast in, since a kept label may be 1 in some.
   Value* Zeros(const Layout& layout) {
     Value* zeros = builder_.Constant(Tensor::Scalar(0.0F));
@@ -201,6 +211,8 @@ class Emitter {
         return builder_.Transpose(x.value, step.axes);
       case Step::Kind::kDiagonal:
         return Diagonal(x, step.axes[0]);
+      case Step::Kind::kRepeat:
+        return Repeat(x.value, *ShapeOf({step.result.back()}, problem_.sizes)[0].constant());
       case Step::Kind::kSum:
         return builder_.ReduceSum(Widened(x.value), step.axes, step.result.size() == x.layout.size());
       case Step::Kind::kMatMul:
@@ -211,6 +223,7 @@ class Emitter {
   }
 
   const Plan& plan_;
+  const Problem& problem_;
   Builder& builder_;
   DataType arithmetic_type_ = DataType::kUndefined;
   // The operands, and then the steps' results.
@@ -222,7 +235,7 @@ class Emitter {
 
 Value* Emit(const Plan& plan, const Problem& problem, std::span<Value* const> operands, DataType element,
             Builder& builder) {
-  Emitter emitter(plan, builder);
+  Emitter emitter(plan, problem, builder);
   for (size_t i = 0; i < operands.size(); ++i) emitter.AddOperand(operands[i], problem.operands[i]);
   return emitter.Run(element);
 }

@@ -27,6 +27,8 @@ double TimeOf(const Step& step, const Plan& plan, Reader reader, bool right_is_c
       return costs.Transpose(plan.LayoutOf(step.left), step.axes, reader);
     case Step::Kind::kDiagonal:
       return costs.Diagonal(step.result);
+    case Step::Kind::kRepeat:
+      return costs.Repeat(plan.LayoutOf(step.left), step.result);
     case Step::Kind::kSum:
       return costs.Sum(plan.LayoutOf(step.left), step.axes);
     case Step::Kind::kMatMul:
@@ -42,8 +44,8 @@ double TimeOf(const Step& step, const Plan& plan, Reader reader, bool right_is_c
 }  // namespace
 
 PlanSummary Summarize(const Plan& plan, const Problem& problem, const PlanOptions& options) {
-  constexpr std::string_view kOps[] = {"Reshape", "Transpose", "Slice", "ReduceSum",
-                                       "MatMul",  "Mul",       "Expand"};
+  constexpr std::string_view kOps[] = {"Reshape", "Transpose", "Slice",  "ReduceSum",
+                                       "MatMul",  "Mul",       "MatMul", "Expand"};
   const CostModel costs(problem, options);
   const int operands = static_cast<int>(plan.operands.size());
   const auto name = [&](int index) {
@@ -73,6 +75,7 @@ PlanSummary Summarize(const Plan& plan, const Problem& problem, const PlanOption
       read += costs.Count(plan.LayoutOf(input));
       freed += owned[input];
     }
+    if (step.kind == Step::Kind::kRepeat) row.reads += ", ones";
     absl::StrAppend(&row.labels, " -> ", Spell(step.result));
     if (step.right >= 0) row.constant = row.constant && CostModel::IsWorthStoring(written, read);
 

@@ -30,6 +30,7 @@ absl::StatusOr<DataType> ElementTypeOf(const Node& einsum) {
 
 PlanOptions OptionsFor(const Value& result, PlanOptions options) {
   options.allow_mul_and_sum = !IsFloat(result.type.element) || BitsOf(result.type.element) >= 32;
+  options.allow_repeat = IsFloat(result.type.element) && options.allow_mul_and_sum;
   options.has_allowzero = result.producer()->opset >= 14;
   options.result_is_graph_output = result.is_output();
   return options;
@@ -37,8 +38,8 @@ PlanOptions OptionsFor(const Value& result, PlanOptions options) {
 
 const PlanCache::Entry& PlanCache::Find(const Problem& problem, const PlanOptions& options) {
   std::string key =
-      absl::StrCat(options.allow_mul_and_sum, options.has_allowzero, options.result_is_graph_output,
-                   options.left_to_right, Spell(problem.output));
+      absl::StrCat(options.allow_mul_and_sum, options.allow_repeat, options.has_allowzero,
+                   options.result_is_graph_output, options.left_to_right, Spell(problem.output));
   for (const Operand& operand : problem.operands) {
     absl::StrAppend(&key, operand.constant ? "!" : ",", Spell(operand.layout),
                     ToString(ShapeOf(operand.layout, operand.sizes)));

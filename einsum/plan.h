@@ -20,7 +20,8 @@ struct Step {
     kSum,        // over `axes`, which stay with size 1 where the result has the operand's rank
     kMatMul,
     kMul,
-    kZeros,  // the whole result, where a label has the static size 0
+    kRepeat,  // fills a last axis of size 1 to a static size, by a MatMul with a row of ones
+    kZeros,   // the whole result, where a label has the static size 0
   };
   Kind kind;
   Layout result;
@@ -47,6 +48,8 @@ struct PlanOptions {
   bool left_to_right = false;
   // Half precision needs this off: MatMul sums in float32, but Mul would round every term.
   bool allow_mul_and_sum = true;
+  // Runtimes have fast MatMul kernels only for float32 and float64.
+  bool allow_repeat = true;
   // Before opset 14, a Reshape to computed sizes takes a copy to stay right at size 0.
   bool has_allowzero = true;
   // A Reshape that gives a graph's output is a copy; any other is free.

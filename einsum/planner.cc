@@ -167,7 +167,9 @@ class Planner {
           const bool is_matmul = form.kind == Step::Kind::kMatMul;
           const double own =
               is_matmul ? costs_.MatMul(form.left, form.right, form.result, groups_[right_group].constant)
-                        : costs_.Mul(form.left, form.right, form.result);
+              : form.repeated.empty() ? costs_.Mul(form.left, form.right, form.result)
+                                      : costs_.Repeat(form.left, form.repeated) +
+                                            costs_.Mul(form.repeated, form.right, form.result);
           // The routes only add to the cost, and finding them takes most of the time.
           const double least = left->cost + right->cost + own * Share(group);
           if (IsBeaten(group, least)) return;
@@ -179,12 +181,14 @@ class Planner {
           const Route& to_right = router_.Find(right->layout(), form.right, reader(false));
           const double cost = least + to_left.cost * Share(left_group) + to_right.cost * Share(right_group);
           OfferSummed(group, form.result, cost, [&] {
-            return std::make_shared<const Way>(Step{form.kind, form.result}, Follow(left, to_left),
-                                               Follow(right, to_right));
+            WayPtr first = Follow(left, to_left);
+            if (!form.repeated.empty()) first = Then(first, {Step::Kind::kRepeat, form.repeated}, 0);
+            return std::make_shared<const Way>(Step{form.kind, form.result}, first, Follow(right, to_right));
           });
         };
         const Contraction contraction{left->layout(), right->layout(), groups_[group].labels,
-                                      Flatten(problem_.output)};
+                                      Flatten(problem_.output),
+                                      options_.allow_repeat && !groups_[left_group].constant};
         const bool sums =
             ((groups_[left_group].labels | groups_[right_group].labels) & ~contraction.kept).any();
         ForEachMatMulForm(contraction, costs_, consider);

@@ -8,6 +8,8 @@
 namespace onnxopt::einsum {
 namespace {
 
+constexpr double kMaxRepeats = 64;
+
 // What each label does in the product.
 struct Roles {
   Roles(const Contraction& c, const CostModel& costs)
@@ -203,7 +205,15 @@ void ForEachMulForm(const Contraction& c, const CostModel& costs, const FormVisi
   const auto result_of = [&](const Layout& left, const Layout& right) {
     return BroadcastAxes(left, right, roles);
   };
-  VisitPairs(c, Step::Kind::kMul, std::move(pairs), result_of, visit);
+  VisitPairs(c, Step::Kind::kMul, std::move(pairs), result_of, [&](const ProductForm& form) {
+    visit(form);
+    if (!c.may_repeat_left || form.left.size() < 2 || !form.left.back().empty()) return;
+    const Labels& last = form.result.back();
+    if (last.empty() || !costs.IsStatic(last) || costs.Count(last) > kMaxRepeats) return;
+    ProductForm repeating = form;
+    (repeating.repeated = form.left).back() = last;
+    visit(repeating);
+  });
 }
 
 }  // namespace onnxopt::einsum

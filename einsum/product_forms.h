@@ -10,6 +10,8 @@ namespace onnxopt::einsum {
 struct ProductForm {
   Step::Kind kind;  // after a Mul, the labels that go are still to be summed
   Layout left, right, result;
+  // Unless empty: what the left operand is repeated to before a Mul, which is slow on a short broadcast axis.
+  Layout repeated;
 };
 
 struct Contraction {
@@ -17,6 +19,7 @@ struct Contraction {
   LabelSet kept;
   // The order in which the labels are wanted in the end.
   Labels wanted;
+  bool may_repeat_left = false;
 };
 
 using FormVisitor = std::function<void(const ProductForm&)>;

@@ -38,6 +38,13 @@ TEST(DecomposeEinsum, ContractsConstantsWithEachOtherWhereTheResultIsSmall) {
               IsGraph("t1 = MatMul(x, float[200,8])  y = MatMul(t1, float[8,200])"));
 }
 
+TEST(DecomposeEinsum, RepeatsAlongAShortAxisBeforeItMultiplies) {
+  EXPECT_THAT(
+      Decompose(
+          R"(g (float[l,96] x) => (y) <float[96,8] w = {}> { y = Einsum<equation="ld,dn->ldn">(x, w) })"),
+      IsGraph("t1 = Reshape(x, {0,96,1})  t2 = MatMul(t1, float[1,8])  y = Mul(t2, float[96,8])"));
+}
+
 TEST(DecomposeEinsum, SelectsADiagonal) {
   EXPECT_THAT(Decompose(R"(g (float[5,5] x) => (float[5] y) { y = Einsum<equation="ii->i">(x) })"),
               IsGraph("t1 = Reshape(x, {25})  y = Slice(t1, {0}, {9.22337e+18}, {0}, {6})"));
