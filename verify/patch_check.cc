@@ -66,7 +66,11 @@ Nodes MatchedNodes(const Patch& patch) {
 Nodes WithProducers(Nodes matched, const Patch& patch) {
   std::deque<const Node*> pending;
   for (const auto& [old, with] : patch.replacements()) {
-    if (old->producer()) pending.push_back(old->producer());
+    for (const Node* producer : {old->producer(), with->producer()}) {
+      if (!producer || producer->graph() == &patch.draft()) continue;
+      matched.insert(producer);
+      pending.push_back(producer);
+    }
   }
   for (Nodes seen; !pending.empty() && seen.size() < kMaxSearched; pending.pop_front()) {
     for (const Value* value : ReadValues(*pending.front())) {

@@ -17,6 +17,16 @@ struct Cut {
   int64_t axis, start, end;
 };
 
+// One value for each indexed axis, where the indices have an axis for each too.
+std::vector<Value*> CoordinatesOf(Value* indices) {
+  const int count = indices->rank() - 1;
+  if (count < 1 || indices->type.shape->back() != count) return {};
+  if (count == 1) return {indices};
+  const Node* grid = algebra::ProducedBy(indices, "Concat");
+  const bool joins_them = grid && std::ssize(grid->inputs()) == count && algebra::AxisOf(*grid) == count;
+  return joins_them ? algebra::InputsOf(*grid) : std::vector<Value*>();
+}
+
 std::optional<Cut> CutOf(const Value* coordinate, int axis, const Dim& count, const Dim& size) {
   const std::optional<algebra::Positions> positions = algebra::PositionsOf(coordinate);
   if (!positions || (positions->axis ? positions->axis != axis : count != 1)) return std::nullopt;
@@ -47,15 +57,12 @@ Outcome Replace(Node& node, Patch& patch, Session&) {
   if (node.attributes.String("reduction", "none") != "none")
     return Decline("it combines old and new elements");
   Value* data = node.input(0);
-  const Node* grid = algebra::ProducedBy(node.input(1), "Concat");
-  const int count = grid ? static_cast<int>(grid->inputs().size()) : 0;
-  if (!grid || node.input(1)->rank() != count + 1 || algebra::AxisOf(*grid) != count ||
-      data->rank() < count || node.input(1)->type.shape->back() != count) {
-    return Decline("the indices are not a computed grid");
-  }
+  const std::vector<Value*> coordinates = CoordinatesOf(node.input(1));
+  const int count = static_cast<int>(coordinates.size());
+  if (count == 0 || data->rank() < count) return Decline("the indices are not a grid");
   std::vector<Cut> cuts;
   for (int axis = 0; axis < count; ++axis) {
-    const Value* coordinate = grid->input(axis);
+    const Value* coordinate = coordinates[axis];
     const std::optional<Cut> cut =
         coordinate->rank() == count + 1 && coordinate->type.shape->back() == 1
             ? CutOf(coordinate, axis, (*node.input(1)->type.shape)[axis], (*data->type.shape)[axis])
@@ -64,6 +71,7 @@ Outcome Replace(Node& node, Patch& patch, Session&) {
     if (cut->start != 0 || cut->end != kToTheEnd) cuts.push_back(*cut);
   }
   if (cuts.size() > kMaxCutAxes) return Decline("the box is cut on too many axes");
+  if (!cuts.empty() && node.input(1)->constant()) return Decline("constant indices take no nodes");
   Value* result = node.input(2);
   while (!cuts.empty()) {
     const Cut cut = cuts.back();

@@ -35,6 +35,22 @@ bool EndsAProduct(const Node& node) {
   return input->producer() && IsOneOf(*input->producer(), {"Conv", "ConvTranspose", "MatMul", "Gemm"});
 }
 
+// Runtimes look for a scale or a bias of rank 1, so the constants among a node's new inputs get the least
+// rank.
+void DropLeadingUnitAxes(Patch& patch, const Node& node, std::vector<Value*>& data) {
+  const auto gives_the_rank = [&](const Value* input) {
+    return !input->constant() && input->rank() == node.output()->rank();
+  };
+  if (std::ranges::none_of(DataInputs(node), gives_the_rank)) return;
+  for (size_t i = 0; i < data.size(); ++i) {
+    if (!node.input(i)->constant()) continue;
+    Ints leading;
+    while (std::ssize(leading) + 1 < data[i]->rank() && (*data[i]->type.shape)[leading.size()] == 1)
+      leading.push_back(std::ssize(leading));
+    data[i] = patch.Squeeze(data[i], leading);
+  }
+}
+
 class Region {
  public:
   // The nodes stand in the graph's order.
@@ -87,6 +103,7 @@ class Region {
         // The others cancel, merge or fold.
         if (!input->constant() && !algebra::ProducedBy(input, "Transpose")) known = data.back();
       }
+      if (algebra::IsElementwise(*node)) DropLeadingUnitAxes(patch, *node, data);
       const Node* replacement = algebra::ReapplyBefore(perm, patch, *node, data);
       for (size_t i = 0; i < node->outputs().size(); ++i) {
         for (const Use& use : node->output(i)->uses()) {

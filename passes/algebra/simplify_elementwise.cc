@@ -77,8 +77,10 @@ Value* Selection(const Node& node, Patch& patch) {
   for (const int side : {1, 2}) {
     const Node* inner = ProducedBy(node.input(side), "Where");
     if (!inner || inner->input(0) != condition) continue;
-    if (!HaveSameShape(*inner->input(side), *inner->output()) && inner->input(3 - side)->rank() != 0)
-      continue;
+    const bool keeps_shape = inner->input(3 - side)->rank() == 0 ||
+                             HaveSameShape(*condition, *inner->output()) ||
+                             HaveSameShape(*inner->input(side), *inner->output());
+    if (!keeps_shape) continue;
     std::vector<Value*> inputs = algebra::InputsOf(node);
     inputs[side] = inner->input(side);
     return patch.Op("Where", inputs);
@@ -124,13 +126,15 @@ Value* RepeatedMask(const Node& node, Patch&) {
   return nullptr;
 }
 
-// Add(Add(x, a), b) -> Add(x, a + b) for integer constants, and likewise for Mul.
+// Add(Add(x, a), b) -> Add(x, a + b) for integer constants, and likewise for Mul, and any Min or Max.
 Value* ChainedConstants(const Node& node, Patch& patch) {
-  if (!IsOneOf(node, {"Add", "Mul"}) || !IsIndexType(*node.output())) return nullptr;
+  const bool is_associative =
+      IsOneOf(node, {"Min", "Max"}) || (IsOneOf(node, {"Add", "Mul"}) && IsIndexType(*node.output()));
+  if (!is_associative || node.inputs().size() != 2) return nullptr;
   const auto constant_side = [](const Node& of) { return of.input(1)->constant() ? 1 : 0; };
   Value *b = node.input(constant_side(node)), *inner = node.input(1 - constant_side(node));
   const Node* first = ProducedBy(inner, node.op);
-  if (!b->constant() || !first || !SoleReader(inner)) return nullptr;
+  if (!b->constant() || !first || first->inputs().size() != 2 || !SoleReader(inner)) return nullptr;
   Value* a = first->input(constant_side(*first));
   if (!a->constant() || !(algebra::HasOneElement(*a) || algebra::HasOneElement(*b))) return nullptr;
   return patch.Op(node.op, {first->input(1 - constant_side(*first)), patch.Op(node.op, {a, b})});
@@ -152,10 +156,26 @@ Value* ClippedRelu(const Node& node, Patch& patch) {
   return algebra::Reapply(patch, node, inputs)->output();
 }
 
+// Clip(Clip(x, a, b), c, d) -> Clip(x, Clip(a, c, d), Clip(b, c, d)), for constant limits.
+Value* NestedClips(const Node& node, Patch& patch) {
+  const Node* first = node.Is("Clip") && node.opset >= 11 ? ProducedBy(node.input(0), "Clip") : nullptr;
+  if (!first || !SoleReader(node.input(0))) return nullptr;
+  for (const Value* limit : {first->input(1), first->input(2), node.input(1), node.input(2)}) {
+    if (limit && !limit->constant()) return nullptr;
+  }
+  std::vector<Value*> inputs = {first->input(0)};
+  for (const int side : {1, 2}) {
+    Value* inner = first->input(side);
+    inputs.push_back(inner ? patch.Op("Clip", {inner, node.input(1), node.input(2)}) : node.input(side));
+  }
+  while (!inputs.back()) inputs.pop_back();
+  return patch.Op("Clip", inputs);
+}
+
 Outcome Simplify(Node& node, Patch& patch, Session&) {
   if (!algebra::IsElementwise(node)) return Decline("it is not element-wise");
   for (const auto identity : {Repeated, WithItself, NegatedComparison, TestedTruth, Selection, NegatedTerm,
-                              ReciprocalFactor, RepeatedMask, ChainedConstants, ClippedRelu}) {
+                              ReciprocalFactor, RepeatedMask, ChainedConstants, ClippedRelu, NestedClips}) {
     if (Value* simpler = identity(node, patch)) {
       patch.ReplaceRoot(simpler);
       return kRewritten;

@@ -141,6 +141,12 @@ TEST(ConcatScatters, ReplacesAnAssignmentToASlice) {
               IsGraph("t1 = Slice(x, {0}, {-2}, {1})  y = Concat<axis=1>(t1, u)"));
 }
 
+TEST(ConcatScatters, ReplacesAnAssignmentToAllRows) {
+  Check("concat-scatters", "(float[2,3] x, float[2,3] u) => (y)",
+        {{"i = Constant<value=int64[2,1]{0,1}>()  t = ScatterND(x, i, u)  y = Neg(t)", "y = Neg(u)"},
+         {"i = Constant<value=int64[2,1]{1,0}>()  t = ScatterND(x, i, u)  y = Neg(t)"}});
+}
+
 TEST(ConcatScatters, KeepsGapsWrapsAndReductions) {
   EXPECT_THAT(Rewrite("concat-scatters", Assignment("[1,3]")), IsUnchanged());
   EXPECT_THAT(Rewrite("concat-scatters", Assignment("[-1,0]")), IsUnchanged());
@@ -162,6 +168,9 @@ TEST(SimplifyElementwise, AppliesIdentities) {
           "t1 = Exp(z)  t2 = Sqrt(t1)  y = Div(x, t2)"},
          {"m = Cast<to=1>(c)  a = Mul(x, m)  y = Mul(m, a)", "t1 = Cast<to=1>(c)  y = Mul(x, t1)"},
          {"a = Add(k, i1)  y = Add(i2, a)", "y = Add(k, 3)"},
+         {"a = Min(x, one)  y = Min(a, zero)", "y = Min(x, 0)"},
+         {"a = Clip(x, zero)  y = Clip(a, , one)", "y = Clip(x, 0, 1)"},
+         {"a = Clip(x, one)  y = Clip(a, , zero)", "y = Clip(x, 0, 0)"},
          {"a = Relu(x)  y = Clip(a, zero, one)", "y = Clip(x, 0, 1)"}});
 }
 
@@ -174,6 +183,7 @@ TEST(SimplifyElementwise, HoldsBackWhereAValueWouldChange) {
          {"a = Cast<to=1>(c)  y = Greater(a, one)"},
          {"a = Where(d, one, z)  y = Where(c, x, a)"},
          {"a = Add(x, one)  y = Add(a, one)"},
+         {"m = ReduceMax<keepdims=0>(z)  a = Clip(x, m)  y = Clip(a, , one)"},
          {"a = Relu(x)  y = Clip(a, , one)"}});
 }
 
@@ -201,7 +211,7 @@ TEST(MoveTransposes, CancelsAcrossARegion) {
         {{R"(a = Transpose<perm=[2,0,1]>(x)  b = Transpose<perm=[2,0,1]>(z)  s = Sigmoid(a)  m = Mul(a, s)
              w = Constant<value_floats=[1.0,2.0,3.0]>()  p = Add(m, w)  c = Concat<axis=0>(p, b)
              y = Transpose<perm=[1,2,0]>(c))",
-          "t1 = Sigmoid(x)  t2 = Mul(x, t1)  t3 = Add(t2, float[1,3,1])  y = Concat<axis=2>(t3, z)"},
+          "t1 = Sigmoid(x)  t2 = Mul(x, t1)  t3 = Add(t2, float[3,1])  y = Concat<axis=2>(t3, z)"},
          {R"(t = Transpose<perm=[2,0,1]>(x)  pads = Constant<value_ints=[1,0,0,0,0,2]>()  p = Pad(t, pads)
              s = Slice(p, v1, v4, v2)  r = ReduceSum(s, v0)  f = Softmax(r)  y = Transpose<perm=[1,2,0]>(f))",
           R"(t1 = Pad(x, {0,0,1,0,2,0})  t2 = Slice(t1, {1}, {4}, {1})  t3 = ReduceSum<keepdims=1>(t2, {2})
