@@ -5,7 +5,6 @@
 #include "graph/inference/inference.h"
 #include "graph/io/atomic_file.h"
 #include "graph/io/model_io.h"
-#include "graph/io/schema.h"
 #include "onnxopt/onnxopt.h"
 #include "passes/declarations.h"
 #include "passes/interface.h"
@@ -101,10 +100,6 @@ absl::StatusOr<Report> OptimizeFile(const std::filesystem::path& path, const std
                 .operators_after = CountOperators(result.model),
                 .passes = result.pipeline.rewrites,
                 .notes = result.pipeline.notes};
-  if (original.opset() > NewestOpset()) {
-    report.notes.push_back(absl::StrCat("opset ", original.opset(), " is newer than ", NewestOpset(),
-                                        ", the last that this build knows, so only Einsums were rewritten"));
-  }
   if (const int count = CountBlockingDefaults(result.model); count > 0) {
     report.notes.push_back(absl::StrCat(count, count == 1 ? " input has" : " inputs have",
                                         " a default that a feed may override, which blocks folding; "

@@ -26,6 +26,36 @@ absl::StatusOr<DataType> ElementTypeOf(const Node& einsum) {
   return element;
 }
 
+// An operand of unknown rank counts as having its letters' axes alone.
+absl::StatusOr<Lowering> PlanFor(const Equation& equation, const std::vector<Value*>& operands,
+                                 const PlanOptions& options, PlanCache& plans, SizeFacts& sizes) {
+  std::vector<int> ranks;
+  std::vector<Shape> shapes;
+  std::vector<bool> constant;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    Shape& shape = shapes.emplace_back(operands[i]->type.shape.value_or(Shape()));
+    while (!operands[i]->type.shape && shape.size() < equation.operands[i].letters.size())
+      shape.push_back(sizes.NewSymbol());
+    ranks.push_back(static_cast<int>(shape.size()));
+    constant.push_back(operands[i]->constant() != nullptr);
+  }
+  Lowering lowering;
+  ABSL_ASSIGN_OR_RETURN(lowering.equation, ExpandEllipses(equation, ranks));
+  ABSL_ASSIGN_OR_RETURN(lowering.problem, MakeProblem(lowering.equation, shapes, constant));
+  lowering.plan = &plans.Find(lowering.problem, options).plan;
+  return lowering;
+}
+
+// A lone MatMul or Mul takes any number of leading axes, as long as it sees the letters in their places.
+bool BroadcastsEllipsisItself(const Equation& equation, const Plan& plan) {
+  if (plan.steps.size() != 1 || plan.steps[0].right < 0 || equation.output.ellipsis != 0) return false;
+  const size_t least = plan.steps[0].kind == Step::Kind::kMatMul ? 2 : 0;
+  return std::ranges::all_of(equation.operands, [&](const Term& term) {
+    return term.ellipsis == 0 && term.letters.size() == equation.output.letters.size() &&
+           term.letters.size() >= least;
+  });
+}
+
 }  // namespace
 
 PlanOptions OptionsFor(const Value& result, PlanOptions options) {
@@ -68,24 +98,14 @@ absl::StatusOr<Lowering> Lower(const Node& einsum, const PlanOptions& options, P
     return OverBudget("it has more than ", kMaxOperands, " operands; split it in two");
   ABSL_ASSIGN_OR_RETURN(const DataType element, ElementTypeOf(einsum));
 
+  const PlanOptions planning = OptionsFor(*einsum.output(), options);
   EllipsisFlattener flattener(equation, builder);
-  if (flattener.IsNeeded(operands)) operands = flattener.Flatten(operands);
-  std::vector<int> ranks;
-  std::vector<Shape> shapes;
-  std::vector<bool> constant;
-  for (size_t i = 0; i < operands.size(); ++i) {
-    Shape& shape = shapes.emplace_back(operands[i]->type.shape.value_or(Shape()));
-    while (!operands[i]->type.shape && shape.size() < equation.operands[i].letters.size()) {
-      shape.push_back(builder.model().sizes.NewSymbol());
-    }
-    ranks.push_back(static_cast<int>(shape.size()));
-    constant.push_back(operands[i]->constant() != nullptr);
+  ABSL_ASSIGN_OR_RETURN(Lowering lowering,
+                        PlanFor(equation, operands, planning, plans, builder.model().sizes));
+  if (flattener.IsNeeded(operands) && !BroadcastsEllipsisItself(equation, *lowering.plan)) {
+    operands = flattener.Flatten(operands);
+    ABSL_ASSIGN_OR_RETURN(lowering, PlanFor(equation, operands, planning, plans, builder.model().sizes));
   }
-
-  Lowering lowering;
-  ABSL_ASSIGN_OR_RETURN(lowering.equation, ExpandEllipses(equation, ranks));
-  ABSL_ASSIGN_OR_RETURN(lowering.problem, MakeProblem(lowering.equation, shapes, constant));
-  lowering.plan = &plans.Find(lowering.problem, OptionsFor(*einsum.output(), options)).plan;
   lowering.result = flattener.Restore(Emit(*lowering.plan, lowering.problem, operands, element, builder));
   ABSL_RETURN_IF_ERROR(builder.status());
   return lowering;

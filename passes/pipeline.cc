@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "graph/inference/inference.h"
+#include "graph/io/schema.h"
 #include "passes/raise_opset.h"
 #include "passes/session.h"
 
@@ -92,7 +93,8 @@ class Pipeline {
       if (session_.result.total_rewrites > 0) {
         ABSL_RETURN_IF_ERROR(InferNode(*node, session_.model));
       }
-      if (node->domain.empty() && !session_.model.functions.Find(*node)) {
+      // Only a node that has passed its schema's check is sure to have the inputs that rules expect.
+      if (node->domain.empty() && SinceVersion(*node) > 0 && !session_.model.functions.Find(*node)) {
         ABSL_RETURN_IF_ERROR(Visit(*node));
       }
     }
@@ -142,17 +144,23 @@ absl::StatusOr<std::vector<Pass>> SelectPasses(const std::vector<std::string>& o
   return passes;
 }
 
-absl::StatusOr<PipelineResult> RunPipeline(Model& model, const PipelineOptions& options) {
+absl::StatusOr<PipelineResult> RunPipeline(Model& model, PipelineOptions options) {
   Session session(model, options);
-  ABSL_RETURN_IF_ERROR(Pipeline(session).Run());
+  if (model.opset() > NewestOpset()) {
+    std::erase_if(options.passes, [](const Pass& pass) { return pass.name != "decompose-einsum"; });
+    session.Note(absl::StrCat("opset ", model.opset(), " is newer than ", NewestOpset(),
+                              ", the last that this build knows, so only Einsums were rewritten"));
+  }
+  const absl::Status status = Pipeline(session).Run();
+  if (!status.ok() && !absl::IsInternal(status)) return status;
+  session.result.fault = status.message();
+  if (!status.ok()) session.result.last_pass = session.running_pass;
   session.rewriter.RemoveUnusedInitializers();
-  session.result.einsums =
-      std::move(session.ledger)
-          .Close(
-              model,
-              session.stopped()
-                  ? "the limit on rewrites was reached first; raise --stop-after"
-                  : "the pass decompose-einsum was not selected; add it to --passes, or drop it from --skip");
+  const char* why_kept =
+      "the pass decompose-einsum was not selected; add it to --passes, or drop it from --skip";
+  if (session.stopped()) why_kept = "the limit on rewrites was reached first; raise --stop-after";
+  if (!status.ok()) why_kept = "a wrong rewrite ended the run first; --skip its pass";
+  session.result.einsums = std::move(session.ledger).Close(model, why_kept);
   return std::move(session.result);
 }
 

@@ -26,7 +26,7 @@ struct PipelineOptions {
   bool check_einsums_exactly = true;
   int64_t max_rewrites = std::numeric_limits<int64_t>::max();
 
-  // Sees each patch before it is applied. An error ends the run.
+  // Sees each patch before it is applied. An error ends the run; Internal means that the patch is wrong.
   std::function<absl::Status(const Patch& patch, std::string_view pass)> before_patch;
   std::function<void(const Model& model, std::string_view pass, int64_t number)> after_rewrite;
   std::function<void(const Node& node, std::string_view pass, std::string_view why)> on_decline;
@@ -41,13 +41,15 @@ struct PipelineResult {
   std::string last_pass;
   // Anything that the user should know was left undone.
   std::vector<std::string> notes;
+  // Unless empty, a check found a rewrite wrong, and the run ended before it.
+  std::string fault;
 };
 
 // Those in `only`, or all where it is empty, without those in `skipped`. An unknown name is an error.
 absl::StatusOr<std::vector<Pass>> SelectPasses(const std::vector<std::string>& only,
                                                const std::vector<std::string>& skipped);
 
-// The model's types must be inferred. Internal means that a check of a rewrite found it wrong.
-absl::StatusOr<PipelineResult> RunPipeline(Model& model, const PipelineOptions& options);
+// The model's types must be inferred.
+absl::StatusOr<PipelineResult> RunPipeline(Model& model, PipelineOptions options);
 
 }  // namespace onnxopt

@@ -1,10 +1,27 @@
 #include "passes/verified_pipeline.h"
 
 #include "graph/clone.h"
+#include "graph/op_traits.h"
+#include "passes/inlining.h"
+#include "passes/session.h"
 #include "verify/patch_check.h"
 
 namespace onnxopt {
 namespace {
+
+// Random numbers and stand-ins go by the value's name, which inlining changes. Inlined on both sides, they
+// agree.
+absl::StatusOr<Model> WithDrawsInlined(const Model& model) {
+  const Sweep inline_draws = [](Session& session) {
+    return InlineFunctionsHolding(session, [&](const Node& node) {
+      return IsRandom(node) || (!node.domain.empty() && !session.model.functions.Find(node));
+    });
+  };
+  Model copy = Clone(model);
+  ABSL_RETURN_IF_ERROR(
+      RunPipeline(copy, {.passes = {{.name = "inline-draws", .prepare = inline_draws}}}).status());
+  return copy;
+}
 
 // The pipeline is deterministic and copies share their weights, so it is simply run again for each question.
 class VerifiedPipeline {
@@ -20,9 +37,9 @@ class VerifiedPipeline {
     options_.on_decline = nullptr;
     options_.check_einsums_exactly = false;
 
-    ABSL_ASSIGN_OR_RETURN(Verdict verdict, Verify(original_, result.model, verify_options_));
+    ABSL_ASSIGN_OR_RETURN(Verdict verdict, Compare(result.model, verify_options_));
     const bool nothing_ran = verdict.status == Verdict::Status::kPartial && verdict.runs.empty();
-    if (nothing_ran && checking == Checking::kWhole) {
+    if ((nothing_ran || verdict.drowned_in_noise) && checking == Checking::kWhole) {
       ABSL_ASSIGN_OR_RETURN(VerifiedResult again, Optimize(options_, /*check_each=*/true));
       if (again.verdict) return again;
     }
@@ -32,7 +49,7 @@ class VerifiedPipeline {
       Blame(result, verdict);
     } else if (nothing_ran) {
       verdict.MarkPartial(absl::StrCat("instead, ", tally));
-    } else if (checking == Checking::kEach) {
+    } else if (checking == Checking::kEach || verdict.drowned_in_noise) {
       verdict.notes.push_back(tally);
     }
     result.verdict = std::move(verdict);
@@ -40,28 +57,34 @@ class VerifiedPipeline {
   }
 
  private:
+  absl::StatusOr<Verdict> Compare(const Model& result, const VerifyOptions& options) const {
+    if (original_.functions.empty()) return Verify(original_, result, options);
+    ABSL_ASSIGN_OR_RETURN(const Model first, WithDrawsInlined(original_));
+    ABSL_ASSIGN_OR_RETURN(const Model second, WithDrawsInlined(result));
+    return Verify(first, second, options);
+  }
+
   // The result has a verdict only where a check of a rewrite failed.
   absl::StatusOr<VerifiedResult> Optimize(PipelineOptions options, bool check_each) {
     VerifiedResult result{Clone(original_)};
     Verdict failure{.status = Verdict::Status::kFailed};
-    options.before_patch = [&](const Patch& patch, std::string_view pass) {
+    options.before_patch = [&](const Patch& patch, std::string_view) {
       if (!check_each) return absl::OkStatus();
       const Verdict verdict = VerifyPatch(patch, verify_options_.budget);
       ++(verdict.status == Verdict::Status::kPassed ? checked_ : unchecked_);
       if (verdict.status != Verdict::Status::kFailed) return absl::OkStatus();
-      result.faulty_pass = pass;
+
       failure.difference = {patch.replacements()[0].old->name, Describe(patch.root()), verdict.reason,
                             verdict.difference ? verdict.difference->error : 0};
       return absl::InternalError(
           absl::StrCat("its rewrite of ", Describe(patch.root()), " is wrong: ", verdict.reason));
     };
-    absl::StatusOr<PipelineResult> done = RunPipeline(result.model, options);
-    if (absl::IsInternal(done.status())) {
-      failure.reason = done.status().message();
+    ABSL_ASSIGN_OR_RETURN(result.pipeline, RunPipeline(result.model, std::move(options)));
+    if (!result.pipeline.fault.empty()) {
+      failure.reason = result.pipeline.fault;
       result.verdict = std::move(failure);
-      return result;
+      result.faulty_pass = result.pipeline.last_pass;
     }
-    ABSL_ASSIGN_OR_RETURN(result.pipeline, std::move(done));
     return result;
   }
 
@@ -75,7 +98,7 @@ class VerifiedPipeline {
       options.max_rewrites = (right + wrong) / 2;
       const absl::StatusOr<VerifiedResult> part = Optimize(options, /*check_each=*/false);
       if (!part.ok()) return;
-      const auto agreement = Verify(original_, part->model, {verdict.feed, verify_options_.budget});
+      const auto agreement = Compare(part->model, {verdict.feed, verify_options_.budget});
       const bool differs = agreement.ok() && agreement->status == Verdict::Status::kFailed;
       (differs ? wrong : right) = options.max_rewrites;
       if (differs) result.faulty_pass = part->pipeline.last_pass;

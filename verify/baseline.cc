@@ -98,7 +98,7 @@ class Baseline::Recorder : public Observer {
                                         baseline_.model_, draw_, baseline_.budget_.bytes, random_));
     }
     if (clock_.Now(node).visit == 0)
-      baseline_.stand_ins_.push_back(absl::StrCat(Describe(node), " cannot run: ", error.message()));
+      baseline_.stand_ins_.push_back({&node, absl::StrCat(Describe(node), " cannot run: ", error.message())});
     standing_in_ = &node;
     return outputs;
   }

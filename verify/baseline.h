@@ -47,6 +47,11 @@ struct PinnedNode {
   bool is_stand_in = false;
 };
 
+struct StandInCause {
+  const Node* node;
+  std::string message;
+};
+
 class Baseline {
  public:
   // The model and the feed must outlive this. `keep_all` keeps every node's outputs, to locate a difference.
@@ -58,8 +63,8 @@ class Baseline {
   const std::vector<Observation>& outputs() const { return outputs_; }
   const Observation* FindValue(const Moment& moment) const;
   const PinnedNode* FindPinned(const Moment& moment) const;
-  // The nodes that could not run, each with the reason.
-  const std::vector<std::string>& stand_ins() const { return stand_ins_; }
+  // The nodes that could not run.
+  const std::vector<StandInCause>& stand_ins() const { return stand_ins_; }
   const absl::flat_hash_set<const Graph*>& entered() const { return entered_; }
 
   // `observation` is one of this baseline's. Noise is measured only once a comparison fails without it: first
@@ -79,7 +84,7 @@ class Baseline {
   absl::node_hash_map<Moment, Observation> values_;
   absl::node_hash_map<Moment, PinnedNode> pinned_;
   absl::flat_hash_map<Moment, const PinnedNode*> renamed_;
-  std::vector<std::string> stand_ins_;
+  std::vector<StandInCause> stand_ins_;
   absl::flat_hash_set<const Graph*> entered_;
 };
 

@@ -124,6 +124,10 @@ Comparison Compare(const Datum& want, const Datum& got, const Noise& noise) {
   return all;
 }
 
+bool IsDrowned(const Comparison& comparison, const Noise& noise) {
+  return comparison.error > 0 && kNoiseMultiple * noise.floor > comparison.magnitude / 4;
+}
+
 bool IsUninformative(const Datum& datum) {
   return std::ranges::all_of(TensorsOf(datum), [](const Tensor& tensor) {
     return tensor.type() != DataType::kString &&

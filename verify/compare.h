@@ -32,6 +32,9 @@ struct Comparison {
 // multiple of the noise and of its own last place.
 Comparison Compare(const Datum& want, const Datum& got, const Noise& noise = {});
 
+// Whether the tolerance that this comparison needed is a large part of the value.
+bool IsDrowned(const Comparison& comparison, const Noise& noise);
+
 // Whether it has no element other than 0, NaN and infinity. Agreeing on such a value proves little.
 bool IsUninformative(const Datum& datum);
 

@@ -72,7 +72,7 @@ absl::StatusOr<ExpectedVerdict> VerifyExpected(const Model& model, const Feed& f
   // The user has asked for exactly this run, so it has no budget to speak of.
   Baseline baseline(model, feed, {.bytes = int64_t{1} << 50}, /*keep_all=*/false);
   ABSL_RETURN_IF_ERROR(baseline.Record());
-  if (!baseline.stand_ins().empty()) return Unsupported(baseline.stand_ins()[0]);
+  if (!baseline.stand_ins().empty()) return Unsupported(baseline.stand_ins()[0].message);
   ExpectedVerdict result;
   Verdict& verdict = result.verdict;
   for (const auto& [output, value] : claims) {

@@ -196,6 +196,12 @@ Verdict VerifyNodes(const Patch& patch, const Nodes& matched, const Budget& budg
   const CutOut cut(patch, matched);
   Verdict best;
   best.MarkPartial("its nodes cannot run apart from the model");
+  // Random numbers go by the value's name, which a new node does not have yet.
+  bool draws_anew = false;
+  ForEachNode(patch.draft(), [&](const Node& node) {
+    draws_anew |= IsRandom(node) && node.output() && node.output()->name.empty();
+  });
+  if (draws_anew) return best;
   std::optional<SizeChoice> previous;
   for (const auto& [size, aim] : {std::pair(2, Aim::kRevealing), {1, Aim::kNearest}}) {
     const SizeChoice sizes = ChooseSizes(patch.model().sizes, cut.Wishes(size), aim);

@@ -6,6 +6,17 @@
 namespace onnxopt {
 namespace {
 
+// The baseline's node of the same name, if it does the same.
+const PinnedNode* TwinOf(const Node& node, const Moment& now, const Baseline& baseline) {
+  const PinnedNode* pinned = baseline.FindPinned(now);
+  const Node* other = pinned ? pinned->node : nullptr;
+  const bool same = other && other->op == node.op && other->domain == node.domain &&
+                    Identical(other->attributes, node.attributes) &&
+                    other->inputs().size() == node.inputs().size() &&
+                    other->outputs().size() == node.outputs().size();
+  return same ? pinned : nullptr;
+}
+
 // Watches the second model's run, and stops it at the first value that differs from the baseline's.
 class Follower : public Observer {
  public:
@@ -13,7 +24,7 @@ class Follower : public Observer {
 
   absl::StatusOr<std::vector<Datum>> StandIn(const Node& node, std::span<const Datum>,
                                              const absl::Status& error) override {
-    const PinnedNode* pinned = Twin(node, clock_.Now(node));
+    const PinnedNode* pinned = TwinOf(node, clock_.Now(node), baseline_);
     if (!pinned || !pinned->is_stand_in) return error;
     return pinned->outputs;
   }
@@ -22,7 +33,7 @@ class Follower : public Observer {
                          std::vector<Datum>& outputs) override {
     const Moment now = clock_.Tick(node);
     if (node.graph()->owner()) coverage_.entered.insert(node.graph());
-    if (const PinnedNode* pinned = Twin(node, now)) {
+    if (const PinnedNode* pinned = TwinOf(node, now, baseline_)) {
       ABSL_RETURN_IF_ERROR(Pin(*pinned, node, inputs, outputs));
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -45,17 +56,6 @@ class Follower : public Observer {
   std::optional<Difference> difference;
 
  private:
-  // The baseline's node of the same name, if it does the same.
-  const PinnedNode* Twin(const Node& node, const Moment& now) const {
-    const PinnedNode* pinned = baseline_.FindPinned(now);
-    const Node* other = pinned ? pinned->node : nullptr;
-    const bool same = other && other->op == node.op && other->domain == node.domain &&
-                      Identical(other->attributes, node.attributes) &&
-                      other->inputs().size() == node.inputs().size() &&
-                      other->outputs().size() == node.outputs().size();
-    return same ? pinned : nullptr;
-  }
-
   // Where the inputs agree, any difference in the outputs is a near tie, and the baseline's side is taken.
   absl::Status Pin(const PinnedNode& pinned, const Node& node, std::span<const Datum> inputs,
                    std::vector<Datum>& outputs) {
@@ -93,12 +93,28 @@ absl::StatusOr<std::optional<Difference>> Follow(Baseline& baseline, const Model
     const Observation& want = baseline.outputs()[i];
     const Comparison comparison = baseline.Judge(want, (*outputs)[i]);
     if (!follower.Require(*second.graph->outputs()[i], comparison).ok()) return follower.difference;
+
     if (comparison.error > verdict.error)
       std::tie(verdict.error, verdict.magnitude) = std::pair(comparison.error, comparison.magnitude);
-    if (!coverage.informative_outputs.contains(i) && !IsUninformative(want.value))
+    if (coverage.informative_outputs.contains(i)) continue;
+    if (IsDrowned(comparison, want.noise)) {
+      coverage.drowned_outputs.insert(i);
+    } else if (!IsUninformative(want.value)) {
       coverage.informative_outputs.insert(i);
+    }
   }
   return std::nullopt;
+}
+
+// The second model got no stand-in for such a node, so a difference means nothing.
+const Node* StandInWithoutTwin(const Baseline& baseline, const Model& second) {
+  absl::flat_hash_set<const Node*> matched;
+  ForEachNode(*second.graph, [&](const Node& node) {
+    if (const PinnedNode* twin = TwinOf(node, Clock().Now(node), baseline)) matched.insert(twin->node);
+  });
+  const auto lost = std::ranges::find_if(
+      baseline.stand_ins(), [&](const StandInCause& cause) { return !matched.contains(cause.node); });
+  return lost == baseline.stand_ins().end() ? nullptr : lost->node;
 }
 
 std::string Explain(const Difference& difference) {
@@ -120,15 +136,19 @@ absl::Status RunTrial(const Model& first, const Model& second, const Feed& feed,
   if (!symptom) {
     verdict.runs.push_back(sizes);
     coverage.entered.insert(baseline.entered().begin(), baseline.entered().end());
-    if (const std::vector<std::string>& stand_ins = baseline.stand_ins(); !stand_ins.empty()) {
-      verdict.MarkPartial(absl::StrCat(
-          stand_ins[0], stand_ins.size() > 1 ? absl::StrCat(" (and ", stand_ins.size() - 1, " more)") : "",
-          ". Both models got the same stand-in for what could not run, and agree on the rest; "
-          "to check it all, compare them on a runtime that has it"));
+    if (const std::vector<StandInCause>& stand_ins = baseline.stand_ins(); !stand_ins.empty()) {
+      verdict.MarkPartial(
+          absl::StrCat(stand_ins[0].message,
+                       stand_ins.size() > 1 ? absl::StrCat(" (and ", stand_ins.size() - 1, " more)") : "",
+                       ". Both models got the same stand-in for what could not run, and agree on the rest; "
+                       "to check it all, compare them on a runtime that has it"));
     }
     return absl::OkStatus();
   }
 
+  if (const Node* lost = StandInWithoutTwin(baseline, second)) {
+    return Unsupported(Describe(*lost), " cannot run, and the second model computes it in another way");
+  }
   Baseline everything(first, feed, budget, /*keep_all=*/true);
   ABSL_RETURN_IF_ERROR(everything.Record());
   const auto cause = Follow(everything, second, feed, budget, verdict, coverage);

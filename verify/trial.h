@@ -9,7 +9,7 @@ namespace onnxopt {
 // What the trials so far have exercised.
 struct Coverage {
   absl::flat_hash_set<const Graph*> entered;  // subgraphs of either model
-  absl::flat_hash_set<size_t> informative_outputs;
+  absl::flat_hash_set<size_t> informative_outputs, drowned_outputs;
 };
 
 // Adds what it finds to the verdict. An error means that the trial shows nothing: the first model cannot run

@@ -30,6 +30,8 @@ struct Verdict {
   // The largest absolute error in any output, and that output's largest element.
   double error = 0;
   double magnitude = 0;
+  // Whether rounding alone moves some output so far, in every run, that its agreeing says little.
+  bool drowned_in_noise = false;
   // Set on a failure, with the inputs that show it.
   std::optional<Difference> difference;
   Feed feed;

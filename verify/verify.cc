@@ -76,7 +76,11 @@ class Verifier {
       if (!tried_.contains(sizes)) Try(sizes, style_).IgnoreError();
     }
     for (const Style style : kOtherStyles) {
-      if (Done() || (Unreached(first_).empty() && UninformativeOutputs().empty())) break;
+      // An output that drowns in noise has cost all the float64 runs each time, so it gets one more try only.
+      const bool worth_a_try = std::ranges::any_of(UninformativeOutputs(), [&](size_t output) {
+        return style == kOtherStyles[0] || !coverage_.drowned_outputs.contains(output);
+      });
+      if (Done() || (Unreached(first_).empty() && !worth_a_try)) break;
       // The sizes, too, may decide a branch.
       const bool larger = style == Style::kTypical && few;
       Try(larger ? Sizes(4, 40, Aim::kRevealing) : workable_, style).IgnoreError();
@@ -86,10 +90,11 @@ class Verifier {
   Verdict Conclude() && {
     if (Done()) return std::move(verdict_);
     if (verdict_.runs.empty()) {
-      const char* remedy = absl::IsResourceExhausted(obstacle_)
-                               ? "pin smaller sizes with --shape, or give small inputs with --input"
-                           : absl::IsUnimplemented(obstacle_) ? "compare the models on a runtime that has it"
-                                                              : "give inputs that it accepts with --input";
+      const char* remedy = "give inputs that it accepts with --input";
+      if (absl::IsUnimplemented(obstacle_) || absl::IsResourceExhausted(obstacle_))
+        remedy = "compare the models on another runtime";
+      if (absl::IsResourceExhausted(obstacle_) && !InputWishes(first_, 0, 0).empty())
+        remedy = "give smaller inputs with --input";
       verdict_.MarkPartial(
           absl::StrCat("the model could not run as a whole (", obstacle_.message(), "); ", remedy));
       return std::move(verdict_);
@@ -107,9 +112,15 @@ class Verifier {
         std::ranges::count(verdict_.runs, verdict_.runs[0]) == std::ssize(verdict_.runs)) {
       verdict_.notes.emplace_back("the model ran at only one choice of its dynamic sizes");
     }
-    if (const std::vector<Value*> outputs = UninformativeOutputs(); !outputs.empty()) {
+    for (const size_t index : UninformativeOutputs()) {
+      const std::string& name = first_.graph->outputs()[index]->name;
+      const bool drowned = coverage_.drowned_outputs.contains(index);
+      verdict_.drowned_in_noise |= drowned;
       verdict_.notes.push_back(
-          absl::StrCat("in every run, both models gave only zeros, NaN or infinity for ", Names(outputs)));
+          drowned
+              ? absl::StrCat("rounding alone moves '", name,
+                             "' by a large part of its size, so its agreeing says little")
+              : absl::StrCat("in every run, both models gave only zeros, NaN or infinity for '", name, "'"));
     }
     return std::move(verdict_);
   }
@@ -184,10 +195,10 @@ class Verifier {
     return unreached;
   }
 
-  std::vector<Value*> UninformativeOutputs() const {
-    std::vector<Value*> outputs;
+  std::vector<size_t> UninformativeOutputs() const {
+    std::vector<size_t> outputs;
     for (size_t i = 0; i < first_.graph->outputs().size(); ++i) {
-      if (!coverage_.informative_outputs.contains(i)) outputs.push_back(first_.graph->outputs()[i]);
+      if (!coverage_.informative_outputs.contains(i)) outputs.push_back(i);
     }
     return outputs;
   }

@@ -85,6 +85,19 @@ TEST(DecomposeEinsum, TakesAnEllipsisOfUnknownRankAnywhere) {
   }
 }
 
+TEST(DecomposeEinsum, MakesAPlainProductOfUnknownRankOneMatMul) {
+  EXPECT_THAT(
+      Decompose(R"(g (float[] x, float[] z) => (y) { y = Einsum<equation="...ij,...jk->...ik">(x, z) })"),
+      IsGraph("y = MatMul(x, z)"));
+}
+
+TEST(DecomposeEinsum, RaisesNoAlarmOverRandomNumbersInAFunction) {
+  EXPECT_EQ(Decompose(R"(g (float[n,3] x) => (y) { a = local.F(x)  b = local.F(x)  y = Sub(a, b) }
+      <domain: "local", opset_import: ["" : 18]> F (v) => (r) { z = RandomNormalLike(v)  r = Einsum<equation="ij,kj->ik">(v, z) })")
+                .Count("RandomNormalLike"),
+            2);
+}
+
 TEST(DecomposeEinsum, ReachesIntoScanAndFunctions) {
   const Rewritten result = Decompose(R"(g (float[3,3] h, float[t,3,3] x) => (float[3,3] y, float[t] traces) {
       y, traces = Scan(h, x) <num_scan_inputs = 1, body = b (float[3,3] s, float[3,3] m) => (float[3,3] next, float tr) {

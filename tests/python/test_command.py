@@ -61,6 +61,15 @@ def test_what_cannot_run_is_partial_and_fails_strict(tool):
     assert "incomplete" in tool.call(source, "strict.onnx", "--strict", status=1).stderr
 
 
+def test_a_newer_opset_loses_only_its_einsums(tool):
+    graph = 'g (bfloat16[2,3] x) => (bfloat16[3] y) { a = Identity(x)  y = Einsum<equation="ij->j">(a) }'
+    tool.call(tool.write(graph, opset=99), "out.onnx", "--report", "report.json")
+    report = tool.report()
+    assert report["operators"]["after"] == {"Identity": 1, "ReduceSum": 1}
+    assert (report["verification"]["status"], report["einsum"]["nodes"][0]["exact_check"]) == ("partial", "passed")
+    assert "opset 99 is newer" in report["notes"][0]
+
+
 def test_a_difference_is_located_and_can_be_replayed(tool):
     graph = "g (float[n] x) => (float[n] y) { a = Sin(x)  [middle] b = Cos(a)  y = Neg(b) }"
     first, second = tool.write(graph), tool.write(graph.replace("Cos", "Tanh"), "other.onnx")

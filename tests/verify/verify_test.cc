@@ -179,6 +179,14 @@ TEST(Outputs, ThatAreAlwaysZeroPassWithANote) {
   EXPECT_THAT(verdict.notes, ElementsAre(HasSubstr("only zeros")));
 }
 
+TEST(Outputs, ThatDrownInRoundingNoiseGetANote) {
+  const Verdict verdict = VerifyEdit(
+      R"(g (float[99] x) => (y) <float k = {3e-8}, float inverse = {33333334}> { a = Div(x, k)  y = Sin(a) })",
+      "Div(x, k)", "Mul(x, inverse)");
+  EXPECT_TRUE(verdict.drowned_in_noise);
+  EXPECT_THAT(verdict.notes, ElementsAre(HasSubstr("says little")));
+}
+
 TEST(RandomOperators, DrawTheSameOnBothSides) {
   EXPECT_THAT(VerifyEdit("g (float[9] x) => (y) { r = RandomNormalLike(x)  y = Add(x, r) }", "x, r", "r, x"),
               Passes());
@@ -191,6 +199,11 @@ TEST(UnknownOperators, GetAStandInAndBothSidesOfThemAreCompared) {
   EXPECT_THAT(VerifyEdit(kGraph, "Cos", "Tanh"), DiffersFirstAt("y"));
 }
 
+TEST(UnknownOperators, RaiseNoAlarmWhereTheSecondModelSpellsThemOut) {
+  EXPECT_THAT(VerifyEdit("g (float[n,3] x) => (y) { y = vendor.Square(x) }", "vendor.Square(x)", "Mul(x, x)"),
+              IsPartial("in another way"));
+}
+
 TEST(SecondModel, ThatFailsToRunIsADifference) {
   const Verdict verdict =
       VerifyEdit("g (float[n,2] x) => (y) <int64[1] s = {-1}> { y = Reshape(x, s) }", "-1", "4");
@@ -200,7 +213,8 @@ TEST(SecondModel, ThatFailsToRunIsADifference) {
 
 TEST(Budget, MakesItPartialWithTheRemedy) {
   const Model model = Must(ModelOf("g (float[300,300] x) => (y) { y = MatMul(x, x) }"));
-  EXPECT_THAT(Must(Verify(model, model, {.budget = {.work = 1e6, .bytes = 1 << 30}})), IsPartial("--shape"));
+  EXPECT_THAT(Must(Verify(model, model, {.budget = {.work = 1e6, .bytes = 1 << 30}})),
+              IsPartial("compare the models on another runtime"));
 }
 
 TEST(ExpectedOutputs, TellRoundingFromAWrongResult) {
