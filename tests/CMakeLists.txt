@@ -24,3 +24,5 @@ foreach(script IN LISTS scripts)
   add_test(NAME python/${name} COMMAND ${Python3_EXECUTABLE} -m pytest -q -p no:cacheprovider ${script})
   set_tests_properties(python/${name} PROPERTIES ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${PROJECT_BINARY_DIR})
 endforeach()
+
+add_subdirectory(random_graphs)

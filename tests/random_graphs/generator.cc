@@ -1,0 +1,62 @@
+#include "tests/random_graphs/generator.h"
+
+#include "graph/io/model_io.h"
+#include "tests/random_graphs/draft.h"
+
+namespace onnxopt::random_graphs {
+namespace {
+
+void SetUp(Workshop& workshop) {
+  Dice& dice = workshop.dice;
+  Model& model = workshop.model;
+  const int opset = dice.OneOf({9, 10, 11, 12, 13, 13, 14, 15, 16, 17, 17, 18, 18, 19, 20, 21, 23, 23, 23});
+  model.ir_version = opset >= 23 ? 11 : opset >= 19 ? 10 : 8;
+  model.opsets = {{"", opset}, {"local", 1}};
+  model.graph->name = "random";
+  if (dice.Chance(0.75)) {
+    for (const char* name : {"a", "b", "c"})
+      workshop.dynamic_sizes.push_back(model.sizes.NewSymbol(Symbol::Kind::kInputSize, name));
+  }
+  if (dice.Chance(0.08)) workshop.float_type = dice.Chance(0.7) ? DataType::kFloat16 : DataType::kDouble;
+}
+
+// Every result that nothing reads, and some that are read as well.
+void ChooseOutputs(Draft& draft, Graph& graph, Value* last) {
+  for (Value* value : draft.pool()) {
+    if (value->is_output() || !value->producer()) continue;
+    if (value == last || draft.dice.Chance(value->uses().empty() ? 0.95 : 0.2)) graph.AddOutput(value);
+  }
+  if (!last->is_output()) graph.AddOutput(draft.Op("Identity", {last}));
+}
+
+// Some exporters record the shape of every value, which a rewrite must not leave stale.
+void Declare(Graph& graph, bool all_values) {
+  for (const Node& node : graph.nodes()) {
+    for (Value* value : node.outputs()) {
+      if ((all_values && value->type.is_tensor()) || value->is_output())
+        value->declared = DeclarationOf(value->type);
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Case> Generate(uint64_t seed) {
+  Workshop workshop{.dice = Dice(seed)};
+  SetUp(workshop);
+  Dice& dice = workshop.dice;
+  Graph& graph = *workshop.model.graph;
+  Draft draft(workshop, graph);
+  const DataType type = dice.Chance(0.05) ? DataType::kInt64 : workshop.float_type;
+  Value* input = draft.Offer(draft.Input(type, draft.AnyShape(dice.OneOf({1, 2, 2, 3, 3, 3, 4, 4}))));
+  ChooseOutputs(draft, graph, draft.Grow(input, dice.Integer(1, 5)));
+  Declare(graph, /*all_values=*/dice.Chance(0.3));
+
+  Case made;
+  ABSL_ASSIGN_OR_RETURN(made.model, SerializeModel(workshop.model));
+  const int opset = dice.OneOf({13, 17, 18, 21, 23, 23});
+  if (opset > draft.opset() && dice.Chance(0.3)) made.raised_opset = opset;
+  return made;
+}
+
+}  // namespace onnxopt::random_graphs
