@@ -162,8 +162,8 @@ void ForEachMatMulForm(const Contraction& c, const CostModel& costs, const FormV
                                    Only(roles.right_order, roles.summed)};
 
   std::set<std::pair<Layout, Layout>> pairs;
-  for (const Labels& rows : MatrixAxes(roles.left_order, ~roles.right, c.wanted)) {
-    for (const Labels& columns : MatrixAxes(roles.right_order, ~roles.left, c.wanted)) {
+  for (const Labels& rows : MatrixAxes(roles.left_order, roles.left & ~roles.right, c.wanted)) {
+    for (const Labels& columns : MatrixAxes(roles.right_order, roles.right & ~roles.left, c.wanted)) {
       const LabelSet batch = (roles.left | roles.right) & ~roles.summed & ~SetOf(rows + columns);
       for (const Labels& order : orders) {
         Layout axes = Axes(Only(order, batch), roles, /*merge=*/false);

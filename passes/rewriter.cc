@@ -124,6 +124,12 @@ void Rewriter::Apply(Patch& patch) {
     if (old->producer() && !old->producer()->is_erased() && IsUnread(*old->producer()))
       Erase(*old->producer());
   }
+  // A node that lives on for its other outputs has given these names away.
+  for (size_t i = 0; i < heirs.size(); ++i) {
+    Value* old = patch.replacements()[i].old;
+    if (heirs[i] && old->producer() && !old->producer()->is_erased())
+      old->name = names_.Make(old->name, "unused");
+  }
   if (heir && root.is_erased() && !root.name.empty()) heir->name = root.name;
 }
 

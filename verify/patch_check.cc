@@ -63,7 +63,7 @@ Nodes MatchedNodes(const Patch& patch) {
 }
 
 // Adds the nearest nodes that compute what the replaced values depend on.
-Nodes WithProducers(Nodes matched, const Patch& patch) {
+Nodes WithProducers(Nodes matched, const Patch& patch, size_t count) {
   std::deque<const Node*> pending;
   for (const auto& [old, with] : patch.replacements()) {
     for (const Node* producer : {old->producer(), with->producer()}) {
@@ -72,7 +72,7 @@ Nodes WithProducers(Nodes matched, const Patch& patch) {
       pending.push_back(producer);
     }
   }
-  for (Nodes seen; !pending.empty() && seen.size() < kMaxSearched; pending.pop_front()) {
+  for (Nodes seen; !pending.empty() && seen.size() < count; pending.pop_front()) {
     for (const Value* value : ReadValues(*pending.front())) {
       const Node* producer = value->producer();
       if (!producer || value->type.contents || !IsPure(*producer) || !seen.insert(producer).second) continue;
@@ -223,8 +223,12 @@ Verdict VerifyPatch(const Patch& patch, const Budget& budget) {
   Verdict alone = VerifyNodes(patch, MatchedNodes(patch), budget);
   if (alone.status != Verdict::Status::kFailed) return alone;
   // A rule may rely on what its inputs can hold: a Range, a fill, a mask of 0 and 1.
-  Verdict in_context = VerifyNodes(patch, WithProducers(MatchedNodes(patch), patch), budget);
-  return in_context.status == Verdict::Status::kPassed ? in_context : alone;
+  // The nearest nodes get a try of their own, as a wider context may hold one that cannot run.
+  for (const size_t count : {size_t{2}, kMaxSearched}) {
+    Verdict in_context = VerifyNodes(patch, WithProducers(MatchedNodes(patch), patch, count), budget);
+    if (in_context.status == Verdict::Status::kPassed) return in_context;
+  }
+  return alone;
 }
 
 }  // namespace onnxopt

@@ -45,11 +45,13 @@ std::multiset<std::string> WorkIn(const std::vector<const Subgraph*>& subgraphs)
 }
 
 // Attention is the one operator that need not run at size 0: ONNX Runtime's refuses it.
-bool LeavesAttentionNoKeys(const Model& model, const SizeChoice& sizes) {
+bool LeavesAttentionEmpty(const Model& model, const SizeChoice& sizes) {
   bool found = false;
   ForEachNode(*model.graph, [&](const Node& node) {
-    const Value* keys = node.Is("Attention") ? node.input(1) : nullptr;
-    found |= keys && keys->rank() >= 3 && Evaluate(keys->type.shape->rbegin()[1], sizes) == 0;
+    for (int i = 0; node.Is("Attention") && i < 3; ++i) {
+      const Value* operand = node.input(i);
+      found |= operand && operand->type.shape && Evaluate(Product(*operand->type.shape), sizes) == 0;
+    }
   });
   return found;
 }
@@ -72,7 +74,7 @@ class Verifier {
     TryOtherSizes();
     for (const SizeChoice& sizes :
          {LeastSizes(first_), LeastSizesWithZeros(first_), BroadcastingSizes(first_)}) {
-      if (Done() || sizes.empty() || LeavesAttentionNoKeys(second_, sizes)) continue;
+      if (Done() || sizes.empty() || LeavesAttentionEmpty(second_, sizes)) continue;
       if (!tried_.contains(sizes)) Try(sizes, style_).IgnoreError();
     }
     for (const Style style : kOtherStyles) {

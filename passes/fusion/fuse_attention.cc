@@ -171,6 +171,8 @@ class Fusion {
     Attributes attributes = {{"scale", static_cast<float>(scale)}};
     if (path_.widens) attributes.Set("softmax_precision", static_cast<int64_t>(DataType::kFloat));
     if (!leading_) {
+      if (!values.columns().is_constant())
+        return Decline("ONNX infers a depth of 0 for a dynamic one at rank 3");
       attributes.Set("q_num_heads", int64_t{1});
       attributes.Set("kv_num_heads", int64_t{1});
     }

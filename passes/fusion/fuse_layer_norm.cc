@@ -81,6 +81,8 @@ Value* Uncentered(const Deviation& deviation) {
 Value* NormalizeInstances(Patch& patch, Value* x, const Deviation& deviation, double gain) {
   const int64_t channels = deviation.axis == 2 ? (*x->type.shape)[1].constant().value_or(0) : 0;
   if (channels == 0 || channels > kMaxGainSize) return nullptr;
+  // ONNX Runtime's InstanceNormalization crashes on an empty image.
+  if (Product(std::span(*x->type.shape).subspan(2)).lower_bound() < 1) return nullptr;
   Value* gains = match::MakeConstant(patch, x->type.element, {channels}, std::vector(channels, gain));
   Value* zeros = match::MakeConstant(patch, x->type.element, {channels}, std::vector(channels, 0.0));
   return gains ? patch.Op("InstanceNormalization", {x, gains, zeros}, {{"epsilon", deviation.epsilon}})

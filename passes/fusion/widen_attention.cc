@@ -105,6 +105,9 @@ Value* TokenMajor(Patch& patch, const Value* value, bool through_rotation = true
 }
 
 bool TakeInHeads(const Node& attention, Patch& patch, std::vector<Value*> inputs) {
+  // At rank 3, ONNX infers a depth of 0 for a dynamic one.
+  const int64_t depth = SizeOf(attention.input(kValue), 3).constant().value_or(0);
+  if (depth == 0) return false;
   for (const int i : {kQuery, kKey, kValue}) {
     inputs[i] = TokenMajor(patch, inputs[i]);
     if (!inputs[i]) return false;
@@ -114,7 +117,6 @@ bool TakeInHeads(const Node& attention, Patch& patch, std::vector<Value*> inputs
   attributes.Set("q_num_heads", heads);
   attributes.Set("kv_num_heads", *SizeOf(attention.input(kKey), kHeadAxis).constant());
   Value* merged = Rebuild(attention, patch, inputs, std::move(attributes))->output();
-  const int64_t depth = SizeOf(attention.input(kValue), 3).constant().value_or(-1);
   Value* split = patch.Op("Reshape", {merged, patch.Vector({0, 0, heads, depth})});
   patch.ReplaceRoot(patch.Transpose(split, kSwapHeadsAndTokens));
   return true;

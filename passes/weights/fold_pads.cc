@@ -68,6 +68,9 @@ Outcome Fold(Node& node, Patch& patch, Session&) {
     for (size_t i = 0; i < pads->size(); ++i) {
       if ((*pads)[i] >= kernel[i % kernel.size()]) return Decline("a window would hold nothing but padding");
     }
+    const std::span<const Dim> image = std::span(*pad->input(0)->type.shape).subspan(kLeadingAxes);
+    if (std::ranges::any_of(image, [](const Dim& size) { return size.lower_bound() < 1; }))
+      return Decline("ONNX Runtime does not pool an image that may be empty");
     if (node.Is("AveragePool")) {
       if (!attributes.Int("count_include_pad") && !all_are(own, 0))
         return Decline("only some of the padding counts");

@@ -51,10 +51,9 @@ absl::StatusOr<Window> FitWindow(const Call& call, const Ints& kernel, const Int
       places = ceil ? CeilDiv(room, stride) + 1 : CeilDiv(room + 1, stride);
       // No window may start in the padding at the end.
       if (ceil && places > 0 && (places - 1) * stride >= size + window.before[i]) --places;
-      if (places < 1 && size > 0)
-        return Invalid("the window does not fit into the image ", Spell(image_shape));
+      if (places < (size > 0)) return Invalid("the window does not fit into the image ", Spell(image_shape));
     }
-    window.places.push_back(std::max<int64_t>(places, 0));
+    window.places.push_back(places);
   }
   return window;
 }

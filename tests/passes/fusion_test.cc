@@ -103,12 +103,15 @@ TEST(FuseLayerNorm, KeepsOtherAxes) {
 }
 
 TEST(FuseLayerNorm, FindsInstanceNormalizationWhereTheChannelsAreKnown) {
-  const auto normalized = [](std::string_view shape) {
-    return Rewrite("fuse-layer-norm", StrCat("g (float[", shape, "] x) => (y) ",
-                                             "<float two = {2}, float eps = {1e-3}, int64[1] last = {-1}> {",
-                                             Centered("last"), Deviation("last"), "y = Div(d, r) }"));
+  const auto normalized = [](std::string_view shape, int padding = 1) {
+    return Rewrite(
+        "fuse-layer-norm",
+        StrCat("g (float[", shape, "] image) => (y) <int64[6] pads = {0,0,0,0,0,", padding,
+               "}, float two = {2}, float eps = {1e-3}, int64[1] last = {-1}> { x = Pad(image, pads) ",
+               Centered("last"), Deviation("last"), "y = Div(d, r) }"));
   };
-  EXPECT_THAT(normalized("n,3,t"), HasOps("InstanceNormalization"));
+  EXPECT_THAT(normalized("n,3,t"), HasOps("Pad InstanceNormalization"));
+  EXPECT_THAT(normalized("n,3,t", /*padding=*/0), IsUnchanged());  // the image may be empty
   EXPECT_THAT(normalized("n,c,t"), IsUnchanged());
 }
 

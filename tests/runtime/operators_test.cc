@@ -148,6 +148,7 @@ TEST(Operators, NameTheNodeAndTheCause) {
                    {kMixed, "y = Reshape(a, five)", "does not fit the shape [5]"},
                    {kMixed, "y = MatMul(a, b)", "cannot multiply float[2,3] by float[2]"},
                    {kMixed, "y = Softmax<axis=2>(a)", "axis 2 is out of range for rank 2"},
+                   {"float[1,1,0] a = {}", "y = MaxPool<kernel_shape=[3]>(a)", "the window does not fit"},
                    {kMixed, "y = Transpose<perm=[0, 0]>(a)", "does not permute"},
                    {kMixed, "y = Concat<axis=0>(a, b)", "cannot join"},
                    {kMixed, "y = Slice(a, zero, five, zero, zero)", "a step is 0"},
