@@ -76,6 +76,8 @@ absl::Status Perturb(const Node& node, std::span<const Datum> inputs, std::vecto
       for (size_t j = 0; j < values.size(); ++j) {
         const double reach = rounding * (norms[j] + partial_sums * std::abs(values[j]));
         if (std::isfinite(reach)) values[j] += random.Integer(0, 1) ? reach : -reach;
+        // Zeros sum to +0 where the sum starts from 0, and may give -0 where it starts from its first term.
+        if (values[j] == 0) values[j] = -0.0;
       }
     } else {
       for (double& value : values) value *= IsExact(value) ? 1 : 1 + random.Uniform(-2, 2) * rounding;

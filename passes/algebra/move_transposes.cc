@@ -144,6 +144,11 @@ class Region {
         continue;
       }
       const std::optional<Ints> earlier = PermutationOfRank(input->producer(), rank_);
+      // A Transpose that leads from the region back into it stays in every layout.
+      if (earlier && std::ranges::count(exits_, input->producer(), &Use::node) > 0) {
+        if (!dies) added.push_back(input);
+        continue;
+      }
       if (earlier && dies && input->graph() == nodes_[0]->graph()) removed.push_back(input);
       if (earlier != perm) added.push_back(input);
       extra += input->rank() < rank_;
@@ -151,7 +156,7 @@ class Region {
     for (const Use& exit : exits_) {
       const Value* output = exit.node->input(exit.index);
       const std::optional<Ints> later = PermutationAt(exit);
-      if (later == Inverse(perm)) removed.push_back(output);
+      if (later == Inverse(perm) && !inner_uses_.contains(exit.node->output())) removed.push_back(output);
       if (!later && (added.empty() || added.back() != output)) added.push_back(output);
     }
     // Runtimes transpose on their own around a Softmax on another axis than the last.

@@ -53,5 +53,19 @@ TEST(CornerCases, ARewriteIsCheckedNearANodeThatCannotRun) {
   EXPECT_EQ(result.verdict->status, Verdict::Status::kPartial) << result.verdict->reason;
 }
 
+TEST(CornerCases, ATransposeThatLeadsBackIntoItsRegionIsNoGain) {
+  EXPECT_THAT(Rewrite("move-transposes", R"(g (float[3,3] x) => (y) {
+                        a = Tanh(x)  t = Transpose<perm=[1,0]>(a)  b = Sub(a, t)  c = Exp(b)
+                        y = Transpose<perm=[1,0]>(c) })"),
+              IsUnchanged());
+}
+
+TEST(CornerCases, TheSignOfASumOfZerosIsRounding) {
+  EXPECT_EQ(Rewrite("decompose-einsum", R"(g (float[8] x) => (y) <float minus = {-2}> {
+                      r = Relu(x)  e = Einsum<equation="a,->a">(r, minus)  y = Reciprocal(e) })")
+                .Count("Einsum"),
+            0);
+}
+
 }  // namespace
 }  // namespace onnxopt

@@ -73,6 +73,10 @@ def distance(a, b):
     return np.where(same, 0, np.nan_to_num(np.abs(a - b), nan=np.inf, posinf=np.inf))
 
 
+def without_negative_infinity(outputs):
+    return [np.where(np.isneginf(x), -x, x) if x.dtype.kind == "f" else x for x in outputs]
+
+
 def noise_of(session, feed, index, want, step, rng):
     """How far an output of the original moves when the inputs move by rounding errors."""
     noise = np.zeros(want.shape)
@@ -172,6 +176,8 @@ def judge(seed, folder, in_result):
             got = result.run(None, feed)
         except Exception as error:
             raise Fault(f"at {sizes} the result fails: {error}", feed) from error
+        if mentions(before, "Einsum"):  # a sum of zeros has either sign, and so has its reciprocal
+            got, wanted = without_negative_infinity(got), without_negative_infinity(wanted)
         difference = compare(original, feed, got, wanted, has_halves, rng)
         if difference and not reference_agrees(model, original, feed, got, has_halves, rng):
             raise Fault(f"at {sizes} {difference}", feed)
