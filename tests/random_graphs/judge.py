@@ -30,10 +30,12 @@ class Fault(Exception):
         self.feed = feed
 
 
-def open_session(data):
+def open_session(data, opset):
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
     options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+    # At opset 10, ONNX infers that a Slice keeps a dynamic size, and buffers are then reused at the wrong shape.
+    options.enable_mem_reuse = opset != 10
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     return ort.InferenceSession(data, options, providers=["CPUExecutionProvider"], enable_fallback=False)
 
@@ -139,11 +141,12 @@ def judge(seed, folder, in_result):
     if not (folder / f"{seed}.opt.onnx").exists():
         return PROVES_NOTHING
     before, after = (folder / f"{seed}.onnx").read_bytes(), (folder / f"{seed}.opt.onnx").read_bytes()
+    model = onnx.load_from_string(before)
+    opset = model.opset_import[0].version
     try:
-        original = open_session(before)
+        original = open_session(before, opset)
     except Exception:
         return PROVES_NOTHING
-    model = onnx.load_from_string(before)
     rng = np.random.default_rng(seed)
     runs = []
     # The Attention fusion is the one rewrite that may give up size 0.
@@ -161,11 +164,11 @@ def judge(seed, folder, in_result):
             onnx.checker.check_model(before, full_check=True)
             raise Fault(f"the checker refuses the result: {error}") from error
     try:
-        result = open_session(after)
+        result = open_session(after, opset)
     except Exception as error:
         # ONNX Runtime drops some kernels at later opsets, which shows where --opset asks for one.
         lacking = re.search(r"implementation for (\w+)\(", str(error))
-        raised = onnx.load_from_string(after).opset_import[0].version > model.opset_import[0].version
+        raised = onnx.load_from_string(after).opset_import[0].version > opset
         if raised and lacking and mentions(before, lacking[1]):
             return PROVES_NOTHING
         raise Fault(f"the result does not load: {error}") from error
