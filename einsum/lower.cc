@@ -79,8 +79,10 @@ const PlanCache::Entry& PlanCache::Find(const Problem& problem, const PlanOption
     entry->second.plan = MakePlan(problem, options);
     const PlanSummary summary = Summarize(entry->second.plan, problem, options);
     entry->second.nanoseconds = summary.nanoseconds;
-    entry->second.run_time_steps =
-        static_cast<int>(std::ranges::count(summary.steps, false, &StepSummary::constant));
+    for (const StepSummary& step : summary.steps) {
+      entry->second.steps += !step.constant;
+      entry->second.transposes += !step.constant && step.op == "Transpose";
+    }
   }
   return entry->second;
 }

@@ -13,7 +13,8 @@ class PlanCache {
   struct Entry {
     Plan plan;
     double nanoseconds = 0;
-    int run_time_steps = 0;
+    // Apart from those on constants.
+    int steps = 0, transposes = 0;
   };
   // The entry lives as long as the cache. All calls must agree on the options that OptionsFor leaves alone.
   const Entry& Find(const Problem& problem, const PlanOptions& options);

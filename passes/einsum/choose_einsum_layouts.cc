@@ -13,20 +13,21 @@
 namespace onnxopt {
 namespace {
 
-// A smaller gain is within the cost model's error.
-constexpr double kWorthwhile = 0.93;
 constexpr int kMaxRankForAllOrders = 4, kMaxRank = 6;
 
 struct Price {
   double nanoseconds = 0;
-  int steps = 0;
+  int steps = 0, transposes = 0;
 
   void operator+=(const Price& other) {
     nanoseconds += other.nanoseconds;
     steps += other.steps;
+    transposes += other.transposes;
   }
-  // More nodes for a small gain would hide the patterns that runtimes fuse.
-  bool Beats(const Price& other) const { return nanoseconds < other.nanoseconds && steps <= other.steps; }
+  // An unusual layout hides the patterns that runtimes fuse, so it has to save a Transpose outright.
+  bool IsLeanerThan(const Price& other) const {
+    return transposes < other.transposes && steps <= other.steps;
+  }
 };
 constexpr Price kUnaffordable = {std::numeric_limits<double>::infinity()};
 
@@ -41,12 +42,13 @@ class Chooser {
       return absl::OkStatus();
     Ints perm(rank), best;
     std::iota(perm.begin(), perm.end(), 0);
-    Price least = Cost(region, perm);
-    least.nanoseconds *= kWorthwhile;
+    const Price present = Cost(region, perm);
+    double least = present.nanoseconds;
     while (std::ranges::next_permutation(perm).found) {
       if (rank > kMaxRankForAllOrders && !einsum::MovesOneAxis(perm)) continue;
-      if (const Price cost = Cost(region, perm, least.nanoseconds); cost.Beats(least))
-        std::tie(least, best) = std::pair(cost, perm);
+      const Price cost = Cost(region, perm, least);
+      if (cost.nanoseconds < least && cost.IsLeanerThan(present))
+        std::tie(least, best) = std::pair(cost.nanoseconds, perm);
     }
     return best.empty() ? absl::OkStatus() : Reorder(region, best);
   }
@@ -59,7 +61,7 @@ class Chooser {
                                       .max_rank = session_.options.max_rank};
     if (!problem.ok()) return kUnaffordable;
     const einsum::PlanCache::Entry& entry = plans_.Find(*problem, einsum::OptionsFor(result, options));
-    return {entry.nanoseconds, entry.run_time_steps};
+    return {entry.nanoseconds, entry.steps, entry.transposes};
   }
 
   static void PermuteLabels(EinsumView& view, const LayoutRegion& region, const Ints& perm) {
@@ -93,7 +95,15 @@ class Chooser {
       constant.push_back(operand->constant());
     }
     PermuteLabels(*view, region, perm);
-    return Time(view->equation, shapes, constant, *node.output());
+    Price price = Time(view->equation, shapes, constant, *node.output());
+    // It stays one node, and only an operand from outside may need a Transpose.
+    if (!node.Is("Einsum")) {
+      price.steps = price.transposes =
+          static_cast<int>(std::ranges::count_if(view->operands, [&](const Value* operand) {
+            return !region.Holds(operand) && !operand->constant() && !StaysAligned(*operand, perm);
+          }));
+    }
+    return price;
   }
 
   Price Cost(const LayoutRegion& region, const Ints& perm,
@@ -109,14 +119,17 @@ class Chooser {
     return cost;
   }
 
-  // An operand from outside the region, in the new order. It broadcasts as before.
+  // Whether an operand from outside the region broadcasts in the new order as it did in the old.
+  static bool StaysAligned(const Value& x, const Ints& perm) {
+    const size_t leading = perm.size() - x.rank();
+    return std::ranges::count(*x.type.shape, Dim(1)) == x.rank() ||
+           (perm[leading] == leading && std::ranges::is_sorted(std::span(perm).subspan(leading)));
+  }
+
   static Value* Aligned(Value* x, const Ints& perm, Patch& patch) {
-    if (!x || std::ranges::count(*x->type.shape, Dim(1)) == x->rank()) return x;
+    if (!x || StaysAligned(*x, perm)) return x;
     Ints leading(perm.size() - x->rank());
     std::iota(leading.begin(), leading.end(), 0);
-    if (std::is_sorted(perm.begin() + std::ssize(leading), perm.end()) &&
-        perm[leading.size()] == std::ssize(leading))
-      return x;
     return patch.Transpose(patch.Unsqueeze(x, leading), perm);
   }
 
