@@ -34,7 +34,9 @@ PEERS = {
     "ir.save(optimizer.optimize(ir.load(source)), target)",
 }
 TOLERANCE = 1e-4
-NOISE_MULTIPLE = 3
+NOISE_MULTIPLE = 10
+# With a tolerance above this, a match shows nothing.
+MAX_USEFUL_TOLERANCE = 0.01
 LEAST_TURNS = 5
 
 
@@ -159,7 +161,9 @@ def table_rows(model: str, results: list[Result]) -> Iterator[str]:
             cells += ["", ""]
         cells.append(f"{result.error:.0e}" if result.latency else "")
         verification = result.verification and f"verification {result.verification}"
-        cells.append("; ".join(filter(None, [result.fault.replace("|", "/"), verification])))
+        noisy = result is original and NOISE_MULTIPLE * result.error > MAX_USEFUL_TOLERANCE
+        remarks = [result.fault.replace("|", "/"), verification, "too noisy to check the values" if noisy else ""]
+        cells.append("; ".join(filter(None, remarks)))
         yield f"| {' | '.join(cells)} |"
 
 

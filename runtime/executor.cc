@@ -299,6 +299,9 @@ class Executor : public SubgraphRunner {
 
     std::vector<Type> types(inputs.size());
     std::ranges::transform(inputs, types.begin(), TypeOf);
+    // Its body reshapes with a -1, which an empty tensor does not settle.
+    if (node.op == "RotaryEmbedding" && !types.empty() && types[0].shape && Product(*types[0].shape) == 0)
+      return Data{inputs[0]};
     if (!step.body || types != step.body_types) {
       ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<const Function> function, SchemaFunction(node, types));
       if (!function) return Unsupported("the runtime does not implement ", node.op);

@@ -45,6 +45,18 @@ double TermCount(std::span<const Datum> inputs, const Tensor& output) {
   return std::max(largest / results, std::sqrt(largest * second / results));
 }
 
+// A sum of no terms is 0, but summed before an infinite factor it gives NaN.
+bool MultipliesNothingByInfinity(std::span<const Datum> inputs) {
+  bool has_empty = false, has_infinite = false;
+  for (const Datum& input : inputs) {
+    if (!IsDouble(input)) continue;
+    has_empty |= input.tensor()->size() == 0;
+    has_infinite |=
+        !std::ranges::all_of(input.tensor()->values<double>(), [](double x) { return std::isfinite(x); });
+  }
+  return has_empty && has_infinite;
+}
+
 // Counts, scales and masks are exact in every type, and moving them would change shapes or unmask rows.
 bool IsExact(double value) {
   int exponent = 0;
@@ -67,7 +79,9 @@ absl::Status Perturb(const Node& node, std::span<const Datum> inputs, std::vecto
         IsFloat(node.output(i)->type.element) ? node.output(i)->type.element : DataType::kFloat;
     const double rounding = EpsilonOf(own) / 2;
     ABSL_ASSIGN_OR_RETURN(std::vector<double> values, ToDoubles(output));
-    if (Sums(node)) {
+    if (node.Is("Einsum") && MultipliesNothingByInfinity(inputs)) {
+      std::ranges::fill(values, NAN);
+    } else if (Sums(node)) {
       // Half precision rounds each term on its own and sums in float32, so its errors add up as squares do.
       const bool half = BitsOf(own) < 32;
       ABSL_ASSIGN_OR_RETURN(const std::vector<double> norms, TermNorms(node, inputs, half));

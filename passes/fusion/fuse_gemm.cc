@@ -48,6 +48,10 @@ Outcome TakeInScale(const Node& node, Patch& patch) {
   // The attributes are floats.
   if (!IsMatrixProduct(gemm) || !match::IsFloatOrHalf(node.output())) return Decline("it scales no Gemm");
   Attributes attributes = gemm->attributes;
+  const Dim &left_depth = (*gemm->input(0)->type.shape)[!attributes.Int("transA")],
+            &right_depth = (*gemm->input(1)->type.shape)[attributes.Int("transB") != 0];
+  if (gemm->input(2) && left_depth.lower_bound() < 1 && right_depth.lower_bound() < 1)
+    return Decline("ONNX Runtime ignores beta where the sum is empty");
   for (const std::string name : {"alpha", "beta"}) {
     if (name == "beta" && !gemm->input(2)) continue;
     const auto factor = static_cast<float>(attributes.Float(name, 1) * scaled->factor);

@@ -67,5 +67,26 @@ TEST(CornerCases, TheSignOfASumOfZerosIsRounding) {
             0);
 }
 
+TEST(CornerCases, AGemmWhoseSumMayBeEmptyGetsNoBeta) {
+  EXPECT_THAT(Rewrite("fuse-gemm", R"(g (float[4,k] a, float[k,2] b, float[2] c) => (y) <float two = {2}> {
+                        t = Gemm(a, b, c)  y = Mul(t, two) })"),
+              IsUnchanged());
+}
+
+TEST(CornerCases, AnEmptySumMayComeBeforeAnInfiniteFactor) {
+  EXPECT_EQ(Rewrite("decompose-einsum", R"(g (float[6,c] x, float[c,b] w) => (y) {
+                      z = Sub(x, x)  r = Reciprocal(z)  y = Einsum<equation="ab,bc->a">(r, w) })")
+                .Count("Einsum"),
+            0);
+}
+
+TEST(CornerCases, ARotaryEmbeddingRunsOnAnEmptyBatch) {
+  const Model model = Must(ModelOf(R"(g (float[0,4,8] x, float[0,4,1] table) => (y) {
+                                        y = RotaryEmbedding<num_heads=4>(x, table, table) })",
+                                   23));
+  const Feed feed = {{"x", Tensor::Of<float>({0, 4, 8}, {})}, {"table", Tensor::Of<float>({0, 4, 1}, {})}};
+  EXPECT_EQ(Describe(*Must(onnxopt::Run(model, feed))[0].tensor()), "float[0,4,8]");
+}
+
 }  // namespace
 }  // namespace onnxopt

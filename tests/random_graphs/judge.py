@@ -10,6 +10,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import warnings
 from collections import Counter
 from pathlib import Path
 
@@ -256,7 +257,7 @@ def main():
     parser.add_argument("--keep", type=Path, help="a folder for the models and the feed of each fault")
     options = parser.parse_args()
     ort.set_default_logger_severity(4)
-    np.seterr(all="ignore")
+    warnings.simplefilter("ignore", RuntimeWarning)
 
     court, totals, sound = Court(options.keep), Counter(), True
     end = options.seed + options.count

@@ -104,8 +104,17 @@ Value* Pooling(Draft& d, Value* x) {
   x = Image(d, x);
   if (d.dice.Coin()) x = d.Op("Relu", {x});
   x = PadImage(d, x);
-  Attributes attributes = Window(d, AnyKernel(d, x));
-  if (d.opset() >= 10 && !attributes.Has("auto_pad") && d.dice.Chance(0.2))
+  const Ints kernel = AnyKernel(d, x);
+  // ONNX Runtime pools with a window that does not fit, in a way that depends on the opset.
+  for (int axis = 2; axis < x->rank(); ++axis) {
+    if (ShapeOf(x)[axis].lower_bound() < kernel[axis - 2])
+      FailAtZero(d, d.Op("Sub", {SizeOf(d, x, axis), d.Vector({kernel[axis - 2] - 1})}));
+  }
+  Attributes attributes = Window(d, kernel);
+  // Before opset 22, ONNX's checker counts a last window that starts in the padding, and runtimes do not.
+  const bool starts_inside =
+      !attributes.Has("pads") && std::ranges::count(attributes.IntList("kernel_shape"), 1) == 0;
+  if (d.opset() >= (starts_inside ? 10 : 22) && !attributes.Has("auto_pad") && d.dice.Chance(0.2))
     attributes.Set("ceil_mode", int64_t{1});
   if (d.dice.Coin()) return d.Op("MaxPool", {x}, attributes);
   attributes.Set("count_include_pad", int64_t{d.dice.Coin()});

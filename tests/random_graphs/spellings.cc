@@ -14,13 +14,12 @@ Value* WithAxes(Draft& d, const std::string& op, Value* x, Ints axes, int64_t ra
   return d.Op(op, {x}, std::move(attributes));
 }
 
-// Adds nodes that nothing reads, and that fail where this size is 0. Such a run then proves nothing.
+}  // namespace
+
 void FailAtZero(Draft& d, Value* size) {
   Value* row = d.Op("ConstantOfShape", {size});
   d.Op("Gather", {row, d.Vector({0})});
 }
-
-}  // namespace
 
 int64_t AnyAxis(Draft& d, const Value* x) {
   Require(x->rank() > 0);
@@ -143,6 +142,7 @@ Value* Reshape(Draft& d, Value* x, Value* target) {
     const Dim size = (*target->type.contents)[axis];
     if (size.is_constant() || size.lower_bound() > 0 || (axis < x->rank() && ShapeOf(x)[axis] == size))
       continue;
+    Require(size.Evaluate([](const Symbol&) { return 4; }) != 0);
     FailAtZero(d, d.Op("Gather", {target, d.Vector({axis})}));
   }
   return d.Op("Reshape", {x, target});

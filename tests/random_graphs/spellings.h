@@ -8,6 +8,9 @@ namespace onnxopt::random_graphs {
 
 inline constexpr int64_t kToTheEnd = std::numeric_limits<int64_t>::max();
 
+// Adds nodes that nothing reads, and that fail where this size is 0 or less. Such a run then proves nothing.
+void FailAtZero(Draft& d, Value* size);
+
 int64_t AnyAxis(Draft& d, const Value* x);
 // From the front or from the back.
 int64_t SpellAxis(Draft& d, int64_t axis, int64_t rank);
