@@ -23,7 +23,7 @@ Pass MergeConstants();
 Pass MergeDuplicates();
 Pass MoveReshapes();
 Pass MoveTransposes();
-Pass OmitDefaults();
+Pass OmitOptionals();
 Pass RebuildShapes();
 Pass RemoveDeadCode();
 Pass RemoveNoOps();
@@ -59,7 +59,7 @@ const std::vector<Pass>& AllPasses() {
       MergeDuplicates(),      //
       InlineBranches(),       //
       UnpackSequences(),      //
-      OmitDefaults(),         //
+      OmitOptionals(),        //
       RebuildShapes(),        //
       FuseTransposes(),       //
       FuseReshapes(),         //

@@ -34,6 +34,8 @@ struct Pass {
   std::string_view name;
   std::string_view summary;
   Stage stage = Stage::kSimplify;
+  // It runs only where it is asked for by name.
+  bool on_request = false;
   // The operators that the rule looks at; all where there are none.
   std::vector<std::string_view> ops;
   Rule rule = nullptr;

@@ -14,8 +14,6 @@ namespace {
 // Rules that undo each other would never end. Real models stay far below both limits.
 constexpr int kMaxRounds = 32;
 constexpr int64_t kMaxVisitsPerNode = 64;
-// Its result is slower on ONNX Runtime.
-constexpr std::string_view kOnRequestOnly = "fuse-group-norm";
 
 class Pipeline {
  public:
@@ -138,7 +136,7 @@ absl::StatusOr<std::vector<Pass>> SelectPasses(const std::vector<std::string>& o
   }
   std::vector<Pass> passes = AllPasses();
   std::erase_if(passes, [&](const Pass& pass) {
-    return (only.empty() ? pass.name == kOnRequestOnly : std::ranges::count(only, pass.name) == 0) ||
+    return (only.empty() ? pass.on_request : std::ranges::count(only, pass.name) == 0) ||
            std::ranges::count(skipped, pass.name) > 0;
   });
   return passes;

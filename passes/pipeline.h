@@ -14,6 +14,7 @@
 namespace onnxopt {
 
 struct PipelineOptions {
+  // SelectPasses leaves out those that run only on request.
   std::vector<Pass> passes = AllPasses();
   // How many bytes folding may add to the model. By default 128 KiB and a tenth of its weights.
   std::optional<int64_t> max_growth;

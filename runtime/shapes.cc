@@ -51,21 +51,6 @@ absl::StatusOr<Ints> BroadcastShapes(const Ints& a, const Ints& b) {
   return shape;
 }
 
-absl::StatusOr<int> ResolveAxis(int64_t axis, int rank) {
-  if (axis < -rank || axis >= rank) return Invalid("axis ", axis, " is out of range for rank ", rank);
-  return static_cast<int>(axis < 0 ? axis + rank : axis);
-}
-
-absl::StatusOr<Ints> ResolveAxes(Ints axes, int rank) {
-  std::vector<bool> seen(rank);
-  for (int64_t& axis : axes) {
-    ABSL_ASSIGN_OR_RETURN(axis, ResolveAxis(axis, rank));
-    if (seen[axis]) return Invalid("axis ", axis, " is named twice");
-    seen[axis] = true;
-  }
-  return axes;
-}
-
 absl::StatusOr<int64_t> ResolveIndex(int64_t index, int64_t size) {
   if (index < -size || index >= size) return Invalid("index ", index, " is out of range for size ", size);
   return index < 0 ? index + size : index;

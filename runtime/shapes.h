@@ -21,10 +21,6 @@ bool Advance(Ints& index, const Ints& shape);
 
 // As numpy broadcasts.
 absl::StatusOr<Ints> BroadcastShapes(const Ints& a, const Ints& b);
-// Counted from the front.
-absl::StatusOr<int> ResolveAxis(int64_t axis, int rank);
-// Also refuses an axis that is named twice.
-absl::StatusOr<Ints> ResolveAxes(Ints axes, int rank);
 // A position along an axis of this size, counted from the front.
 absl::StatusOr<int64_t> ResolveIndex(int64_t index, int64_t size);
 

@@ -172,10 +172,25 @@ Value* NestedClips(const Node& node, Patch& patch) {
   return patch.Op("Clip", inputs);
 }
 
+// Min(Max(x, a), b) or Max(Min(x, b), a) -> Clip(x, a, b), for float constants a <= b.
+Value* BothLimits(const Node& node, Patch& patch) {
+  const bool caps = node.Is("Min");
+  if ((!caps && !node.Is("Max")) || node.opset < 11 || node.inputs().size() != 2 ||
+      node.output()->type.element != DataType::kFloat)
+    return nullptr;
+  const Node* first = ProducedBy(node.input(0), caps ? "Max" : "Min");
+  if (!first || first->inputs().size() != 2 || !SoleReader(node.input(0))) return nullptr;
+  Value *low = (caps ? first : &node)->input(1), *high = (caps ? &node : first)->input(1);
+  if (!low->constant() || !high->constant() || low->rank() != 0 || high->rank() != 0) return nullptr;
+  const std::optional<double> a = algebra::UniformElement(low), b = algebra::UniformElement(high);
+  return a && b && *a <= *b ? patch.Op("Clip", {first->input(0), low, high}) : nullptr;
+}
+
 Outcome Simplify(Node& node, Patch& patch, Session&) {
   if (!algebra::IsElementwise(node)) return Decline("it is not element-wise");
-  for (const auto identity : {Repeated, WithItself, NegatedComparison, TestedTruth, Selection, NegatedTerm,
-                              ReciprocalFactor, RepeatedMask, ChainedConstants, ClippedRelu, NestedClips}) {
+  for (const auto identity :
+       {Repeated, WithItself, NegatedComparison, TestedTruth, Selection, NegatedTerm, ReciprocalFactor,
+        RepeatedMask, ChainedConstants, ClippedRelu, NestedClips, BothLimits}) {
     if (Value* simpler = identity(node, patch)) {
       patch.ReplaceRoot(simpler);
       return kRewritten;

@@ -47,6 +47,8 @@ Pass FuseGroupNorm() {
           .summary =
               "Makes a GroupNormalization of an InstanceNormalization on groups; only if --passes names it",
           .stage = Stage::kFuse,
+          .on_request = true,  // the result is slower on ONNX Runtime
+
           .ops = {"Reshape"},
           .rule = Fuse};
 }

@@ -1,9 +1,9 @@
 // t = Reshape(x, [-1, k])  g = Gemm(t, w, b)  y = Reshape(g, [batch, tokens, n])  ->  y = MatMul(x, w) + b
-// MatMul takes the leading axes as they are, so both Reshapes go, and the sizes that they needed. One stays where
-// x or y splits its last axis.
+// MatMul takes the leading axes as they are, so both Reshapes go, and the sizes that they needed. One stays
+// where x or y splits its last axis. Likewise where both operands had their batch axes merged.
 #include "graph/op_traits.h"
 #include "passes/fusion/match.h"
-#include "passes/pass.h"
+#include "passes/session.h"
 
 namespace onnxopt {
 namespace {
@@ -15,7 +15,8 @@ bool IsPlainGemm(const Node& gemm) {
   const Value *weight = gemm.input(1), *bias = gemm.input(2);
   return !attributes.Int("transA") && attributes.Float("alpha", 1) == 1 && attributes.Float("beta", 1) == 1 &&
          (!attributes.Int("transB") || (weight->constant() && match::IsPrivate(weight))) &&
-         (!bias || bias->rank() == 0 || bias->rank() == 1 || (bias->rank() == 2 && bias->type.shape->front() == 1));
+         (!bias || bias->rank() == 0 || bias->rank() == 1 ||
+          (bias->rank() == 2 && bias->type.shape->front() == 1));
 }
 
 // The axes before those that hold `width` elements.
@@ -30,8 +31,34 @@ std::optional<Shape> LeadingAxes(const Value& value, const Dim& width) {
   return std::nullopt;
 }
 
-Outcome Unflatten(Node& node, Patch& patch, Session&) {
+// The operand before a Reshape that only merges these batch axes.
+Value* Unmerged(const Value& operand, std::span<const Dim> batch) {
+  const Node* reshape = operand.producer();
+  if (!reshape || !reshape->Is("Reshape") || operand.rank() != 3 ||
+      operand.type.shape->front() != Product(batch))
+    return nullptr;
+  Shape before(batch.begin(), batch.end());
+  before.insert(before.end(), operand.type.shape->begin() + 1, operand.type.shape->end());
+  return reshape->input(0)->type.shape == before ? reshape->input(0) : nullptr;
+}
+
+Outcome UnmergeBatch(const Node& node, const Node& product, Patch& patch, const Session& session) {
+  const int rank = node.output()->rank();
+  if (rank < 4 || rank > session.options.max_rank.value_or(rank) || !match::IsPrivate(node.input(0)))
+    return Decline("it restores no batch axes that may stay");
+  const std::span<const Dim> shape = *node.output()->type.shape, batch = shape.first(rank - 2);
+  Value *left = Unmerged(*product.input(0), batch), *right = Unmerged(*product.input(1), batch);
+  if (!left || !right) return Decline("an operand never had these batch axes");
+  Value* y = patch.Op("MatMul", {left, right});
+  if (y->type.shape != node.output()->type.shape) return Decline("it regroups the matrices too");
+  patch.ReplaceRoot(y);
+  return kRewritten;
+}
+
+Outcome Unflatten(Node& node, Patch& patch, Session& session) {
   const Node* product = node.input(0)->producer();
+  if (product && product->Is("MatMul") && product->input(1)->rank() == 3)
+    return UnmergeBatch(node, *product, patch, session);
   if (!product || !match::IsPrivate(node.input(0)) || node.opset < match::kFirstOpset ||
       !(product->Is("MatMul") || (product->Is("Gemm") && IsPlainGemm(*product))) ||
       product->input(0)->rank() != 2 || product->input(1)->rank() != 2) {
@@ -40,7 +67,8 @@ Outcome Unflatten(Node& node, Patch& patch, Session&) {
   if (match::IsDequantized(product->input(0)) || match::IsDequantized(product->input(1)))
     return Decline("the product is quantized");
   const bool turned = product->attributes.Int("transB");
-  const Dim depth = (*product->input(1)->type.shape)[turned], width = (*product->input(1)->type.shape)[!turned];
+  const Dim depth = (*product->input(1)->type.shape)[turned],
+            width = (*product->input(1)->type.shape)[!turned];
   const std::optional<Shape> leading = LeadingAxes(*node.output(), width);
   if (!leading || leading->size() < 2 || depth.lower_bound() < 1 || width.lower_bound() < 1)
     return Decline("it restores no leading axes");

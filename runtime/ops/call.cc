@@ -1,5 +1,7 @@
 #include "runtime/ops/call.h"
 
+#include "graph/node_arguments.h"
+
 namespace onnxopt::runtime {
 
 Array Call::input(size_t index) const {
@@ -80,7 +82,7 @@ DataType Call::TypeAttribute(std::string_view name, DataType fallback) const {
 }
 
 absl::StatusOr<int> Call::Axis(int rank, std::optional<int64_t> fallback) const {
-  return ResolveAxis(Int("axis", fallback), rank);
+  return NormalizeAxis(Int("axis", fallback), rank);
 }
 
 absl::StatusOr<const Graph*> Call::Subgraph(std::string_view name) const {

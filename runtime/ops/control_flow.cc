@@ -1,4 +1,5 @@
 // Operators that run subgraphs.
+#include "graph/node_arguments.h"
 #include "runtime/ops/operators.h"
 
 namespace onnxopt::runtime {
@@ -153,15 +154,15 @@ absl::Status Scan(Call& call) {
   if (call.opset() < 9) return ScanBatches(call, arrays, scanned);
   const size_t states = arrays.size() - scanned;
   for (size_t i = states; i < arrays.size(); ++i) {
-    ABSL_ASSIGN_OR_RETURN(
-        const int axis, ResolveAxis(EntryOf(call.IntList("scan_input_axes"), i - states), arrays[i].rank()));
+    ABSL_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(EntryOf(call.IntList("scan_input_axes"), i - states),
+                                                        arrays[i].rank()));
     arrays[i] = arrays[i].MoveAxis(axis, 0);
   }
   ABSL_ASSIGN_OR_RETURN(arrays, ScanFirstAxis(call, arrays, scanned, call.IntList("scan_input_directions")));
   for (size_t i = states; i < arrays.size(); ++i) {
     if (EntryOf(call.IntList("scan_output_directions"), i - states)) arrays[i] = arrays[i].Flip(0);
-    ABSL_ASSIGN_OR_RETURN(
-        const int axis, ResolveAxis(EntryOf(call.IntList("scan_output_axes"), i - states), arrays[i].rank()));
+    ABSL_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(EntryOf(call.IntList("scan_output_axes"), i - states),
+                                                        arrays[i].rank()));
     arrays[i] = arrays[i].MoveAxis(0, axis);
   }
   return call.ReturnAll(arrays);

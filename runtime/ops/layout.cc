@@ -1,4 +1,5 @@
 // Operators that change a tensor's shape, or the order of its elements.
+#include "graph/node_arguments.h"
 #include "runtime/ops/operators.h"
 
 namespace onnxopt::runtime {
@@ -70,7 +71,8 @@ absl::Status Flatten(Call& call) {
 absl::Status Squeeze(Call& call) {
   ABSL_ASSIGN_OR_RETURN(Ints shape, ShapeOfInput(call));
   ABSL_ASSIGN_OR_RETURN(const std::optional<Ints> given, call.IntsInput(1, "axes"));
-  ABSL_ASSIGN_OR_RETURN(const Ints axes, ResolveAxes(given.value_or(Ints()), static_cast<int>(shape.size())));
+  ABSL_ASSIGN_OR_RETURN(const Ints axes,
+                        NormalizeAxes(given.value_or(Ints()), static_cast<int>(shape.size())));
   for (int64_t axis : axes) {
     if (shape[axis] != 1) return Invalid("axis ", axis, " has size ", shape[axis], " and not 1");
     shape[axis] = -1;
@@ -84,7 +86,7 @@ absl::Status Unsqueeze(Call& call) {
   ABSL_ASSIGN_OR_RETURN(const std::optional<Ints> given, call.IntsInput(1, "axes"));
   if (!given) return Invalid("the axes are missing");
   Ints shape(old_shape.size() + given->size(), -1);
-  ABSL_ASSIGN_OR_RETURN(const Ints axes, ResolveAxes(*given, static_cast<int>(shape.size())));
+  ABSL_ASSIGN_OR_RETURN(const Ints axes, NormalizeAxes(*given, static_cast<int>(shape.size())));
   for (int64_t axis : axes) shape[axis] = 1;
   auto next = old_shape.begin();
   for (int64_t& size : shape) size = size == 1 ? 1 : *next++;

@@ -1,4 +1,5 @@
 // The normalizations. They subtract the mean before they square, where ONNX's bodies would lose digits.
+#include "graph/node_arguments.h"
 #include "runtime/ops/operators.h"
 
 namespace onnxopt::runtime {
@@ -98,7 +99,7 @@ absl::Status RmsNormalization(Call& call) {
 
 absl::Status MeanVarianceNormalization(Call& call) {
   const Array x = call.input(0);
-  ABSL_ASSIGN_OR_RETURN(const Ints axes, ResolveAxes(call.IntList("axes", {0, 2, 3}), x.rank()));
+  ABSL_ASSIGN_OR_RETURN(const Ints axes, NormalizeAxes(call.IntList("axes", {0, 2, 3}), x.rank()));
   const Moments moments = MomentsOf(x, axes.empty() ? AxisRange(0, x.rank()) : axes);
   return call.Return(moments.centered / (Sqrt(moments.variance) + 1e-9));
 }

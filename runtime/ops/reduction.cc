@@ -1,6 +1,7 @@
 // Operators that combine the elements along axes.
 #include <cmath>
 
+#include "graph/node_arguments.h"
 #include "runtime/ops/operators.h"
 
 namespace onnxopt::runtime {
@@ -38,7 +39,7 @@ absl::Status ReduceBy(Call& call, Array (*reduce)(const Array&, const Ints&)) {
   Ints axes = given.value_or(Ints());
   if (axes.empty() && !call.Int("noop_with_empty_axes", 0)) axes = AxisRange(0, x.rank());
   for (int64_t& axis : axes) {
-    ABSL_ASSIGN_OR_RETURN(axis, ResolveAxis(axis, x.rank()));
+    ABSL_ASSIGN_OR_RETURN(axis, NormalizeAxis(axis, x.rank()));
   }
   // ONNX does not forbid naming an axis twice.
   std::ranges::sort(axes);
@@ -105,7 +106,7 @@ template <MapOp kOp>
 absl::Status Cumulative(Call& call) {
   Array x = call.input(0);
   ABSL_ASSIGN_OR_RETURN(const int64_t given, ReadInt(call.input(1)));
-  ABSL_ASSIGN_OR_RETURN(const int axis, ResolveAxis(given, x.rank()));
+  ABSL_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(given, x.rank()));
   const bool reverse = call.Int("reverse", 0);
   if (reverse) x = x.Flip(axis);
   if (call.Int("exclusive", 0) && x.size() > 0) {

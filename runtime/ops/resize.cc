@@ -1,6 +1,7 @@
 // Resize and Upsample, one axis at a time.
 #include <cmath>
 
+#include "graph/node_arguments.h"
 #include "runtime/ops/interpolation.h"
 #include "runtime/ops/operators.h"
 
@@ -107,7 +108,7 @@ void FitToSizes(const Call& call, const std::vector<double>& sizes, std::vector<
 
 absl::StatusOr<std::vector<Axis>> AxesOf(const Call& call, const Method& method, const Array& x) {
   ABSL_ASSIGN_OR_RETURN(const Ints indices,
-                        ResolveAxes(call.IntList("axes", AxisRange(0, x.rank())), x.rank()));
+                        NormalizeAxes(call.IntList("axes", AxisRange(0, x.rank())), x.rank()));
   ABSL_ASSIGN_OR_RETURN(std::vector<double> scales, NumbersOf(call, call.opset() < 11 ? 1 : 2));
   for (float scale : call.FloatList("scales")) scales.push_back(scale);
   ABSL_ASSIGN_OR_RETURN(const std::vector<double> sizes, NumbersOf(call, 3));

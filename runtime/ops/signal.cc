@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "graph/node_arguments.h"
 #include "runtime/ops/operators.h"
 
 namespace onnxopt::runtime {
@@ -65,7 +66,7 @@ absl::StatusOr<Array> Fourier(const Array& x, const Transform& transform) {
 absl::Status Dft(Call& call) {
   const Array x = call.input(0);
   ABSL_ASSIGN_OR_RETURN(const int64_t given, call.IntInput(2, call.Int("axis", call.opset() < 20 ? 1 : -2)));
-  ABSL_ASSIGN_OR_RETURN(const int axis, ResolveAxis(given, x.rank()));
+  ABSL_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(given, x.rank()));
   if (axis == x.rank() - 1)
     return Invalid("the last axis holds the parts of a number, and cannot be transformed");
   Transform transform{x.dim(axis), call.Int("inverse", 0) != 0, call.Int("onesided", 0) != 0};

@@ -1,6 +1,7 @@
 // Operators that cut tensors apart, join them, or pad them.
 #include "runtime/ops/slicing.h"
 
+#include "graph/node_arguments.h"
 #include "runtime/ops/operators.h"
 
 namespace onnxopt::runtime {
@@ -15,7 +16,7 @@ absl::Status Slice(Call& call) {
   if (!starts || !ends) return Invalid("the starts or the ends are missing");
   const size_t count = starts->size();
   ABSL_ASSIGN_OR_RETURN(const Ints axes,
-                        ResolveAxes(given_axes.value_or(AxisRange(0, static_cast<int>(count))), x.rank()));
+                        NormalizeAxes(given_axes.value_or(AxisRange(0, static_cast<int>(count))), x.rank()));
   if (ends->size() != count || axes.size() != count || (steps && steps->size() != count)) {
     return Invalid("starts, ends, axes and steps differ in length");
   }
@@ -81,7 +82,7 @@ absl::Status PadOperator(Call& call) {
   const int rank = x.rank();
   ABSL_ASSIGN_OR_RETURN(const std::optional<Ints> pads, call.IntsInput(1, "pads"));
   ABSL_ASSIGN_OR_RETURN(const std::optional<Ints> given_axes, call.IntsInput(3));
-  ABSL_ASSIGN_OR_RETURN(const Ints axes, ResolveAxes(given_axes.value_or(AxisRange(0, rank)), rank));
+  ABSL_ASSIGN_OR_RETURN(const Ints axes, NormalizeAxes(given_axes.value_or(AxisRange(0, rank)), rank));
   if (!pads || pads->size() != 2 * axes.size()) return Invalid("it needs two pads for each axis");
   const std::string_view mode = call.Choice("mode", {"constant", "reflect", "edge", "wrap"});
   Ints before(rank), after(rank);

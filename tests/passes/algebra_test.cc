@@ -169,6 +169,7 @@ TEST(SimplifyElementwise, AppliesIdentities) {
          {"m = Cast<to=1>(c)  a = Mul(x, m)  y = Mul(m, a)", "t1 = Cast<to=1>(c)  y = Mul(x, t1)"},
          {"a = Add(k, i1)  y = Add(i2, a)", "y = Add(k, 3)"},
          {"a = Min(x, one)  y = Min(a, zero)", "y = Min(x, 0)"},
+         {"a = Min(x, one)  y = Max(a, zero)", "y = Clip(x, 0, 1)"},
          {"a = Clip(x, zero)  y = Clip(a, , one)", "y = Clip(x, 0, 1)"},
          {"a = Clip(x, one)  y = Clip(a, , zero)", "y = Clip(x, 0, 0)"},
          {"a = Relu(x)  y = Clip(a, zero, one)", "y = Clip(x, 0, 1)"}});
@@ -179,6 +180,7 @@ TEST(SimplifyElementwise, HoldsBackWhereAValueWouldChange) {
         {{"a = Less(x, z)  y = Not(a)"},
          {"a = Neg(x)  y = Sub(a, z)"},
          {"a = Reciprocal(z)  y = Mul(x, a)"},
+         {"a = Min(x, zero)  y = Max(a, one)"},
          {"a = Mul(x, z)  y = Mul(a, z)"},
          {"a = Cast<to=1>(c)  y = Greater(a, one)"},
          {"a = Where(d, one, z)  y = Where(c, x, a)"},

@@ -178,6 +178,16 @@ Rewritten Unflatten(std::string_view shape) {
                         "t = Reshape(x, flat)  g = Gemm<transB=1>(t, w, b)  y = Reshape(g, to) }"));
 }
 
+TEST(UnflattenProducts, RestoresBatchAxesOnlyWhereBothOperandsHadThem) {
+  const auto rewrite = [](std::string_view second) {
+    return Rewrite("unflatten-products", absl::StrCat("g (float[2,3,4,5] x, float", second, R"( z) => (y)
+                     <int64[3] a = {6,4,5}, int64[3] b = {6,5,7}, int64[4] c = {2,3,4,7}> {
+                     p = Reshape(x, a)  q = Reshape(z, b)  m = MatMul(p, q)  y = Reshape(m, c) })"));
+  };
+  EXPECT_THAT(rewrite("[2,3,5,7]"), IsGraph("y = MatMul(x, z)"));
+  EXPECT_THAT(rewrite("[3,2,5,7]"), IsUnchanged());
+}
+
 TEST(UnflattenProducts, DropsBothReshapes) { EXPECT_THAT(Unflatten("2,3,5"), HasOps("MatMul Add")); }
 TEST(UnflattenProducts, KeepsOtherLeadingAxes) { EXPECT_THAT(Unflatten("3,2,5"), IsUnchanged()); }
 

@@ -50,14 +50,25 @@ TEST(RemoveNoOps, KeepsArithmeticThatIsOnlyNearlyNeutral) {
   }
 }
 
-TEST(OmitDefaults, DropsAFirstStateOfZerosOnly) {
+TEST(OmitOptionals, DropsTheLastOutputsThatNothingReads) {
+  EXPECT_THAT(Rewrite("omit-optionals", R"(g (float[n,1,4] x) => (y) <float[3] gain = {1,2,3}> {
+                        p, where = MaxPool<kernel_shape=[2]>(x)  y, mean, scale = LayerNormalization(p, gain) })"),
+              IsGraph("t1 = MaxPool<kernel_shape=[2]>(x)  y = LayerNormalization(t1, {1,2,3})"));
+  EXPECT_THAT(
+      Rewrite(
+          "omit-optionals",
+          "g (float[n,3] x, float[3] gain) => (y, scale) { y, mean, scale = LayerNormalization(x, gain) }"),
+      IsUnchanged());
+}
+
+TEST(OmitOptionals, DropsAFirstStateOfZerosOnly) {
   constexpr char kGraph[] =
       R"(g (float[3,n,2] x) => (y) <float[1,2,2] w = {}, int64[1] v1 = {1}, int64[1] v2 = {2}> {
       n = Shape<start=1, end=2>(x)  s = Concat<axis=0>(v1, n, v2)  h = ConstantOfShape<value=float[1]{%d}>(s)
       y = RNN<hidden_size=2>(x, w, w, , , h) })";
-  EXPECT_THAT(Rewrite("omit-defaults", absl::StrFormat(kGraph, 0)),
+  EXPECT_THAT(Rewrite("omit-optionals", absl::StrFormat(kGraph, 0)),
               IsGraph("y = RNN<hidden_size=2>(x, float[1,2,2], float[1,2,2])"));
-  EXPECT_THAT(Rewrite("omit-defaults", absl::StrFormat(kGraph, 1)), IsUnchanged());
+  EXPECT_THAT(Rewrite("omit-optionals", absl::StrFormat(kGraph, 1)), IsUnchanged());
 }
 
 TEST(FuseReshapes, MakesAComputedTargetConstant) {
