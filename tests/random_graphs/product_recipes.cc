@@ -152,6 +152,9 @@ Value* MatrixProduct(Draft& d, Value* x) {
   } else {
     shape.back() = ShapeOf(x).rbegin()[1];
     y = d.Op("MatMul", {d.Operand(ElementOf(x), shape), x});
+    // ONNX Runtime leaves garbage where a matrix meets a batch of them in an empty sum.
+    if (std::ssize(shape) < x->rank() && shape.back().lower_bound() < 1)
+      FailAtZero(d, SizeOf(d, x, x->rank() - 2));
   }
   return d.dice.Chance(0.3) ? SwapLastAxes(d, y) : Affine(d, y, y->rank() - 1);
 }
