@@ -68,7 +68,8 @@ def main() -> None:
         contractions = [measure(list(group)) for _, group in groupby(rows, key=lambda row: row[0])]
     current = {name: float(value) for name, value in (column.split("=") for column in header[2:])}
     start = np.array([*current.values(), 5000])
-    held_out, training = contractions[: args.count // 3], contractions[args.count // 3 :]
+    # Interleaved, since the machine's speed may drift during the run.
+    held_out, training = contractions[::3], contractions[1::3] + contractions[2::3]
     fitted = fit(training, start)
     for (name, old), new in zip(current.items(), fitted, strict=False):
         print(f"{name:20}{new:10.3g}   now {old:g}")

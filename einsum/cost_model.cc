@@ -123,8 +123,7 @@ double CostModel::Transpose(const Layout& from, const Ints& perm, Reader reader)
     const bool is_left = reader == Reader::kLeft || reader == Reader::kBatchedLeft;
     const double turned = is_left ? rates_.turned_left_element : rates_.turned_right_element;
     return rates_.node / 2 + (perm.back() + 1 == std::ssize(perm) ? 0 : turned * count) +
-           rates_.unfused_share * (perm.size() > 2 && perm[0] != 0 ? 1 : 0.25) *
-               Transpose(from, perm, Reader::kAnyStep);
+           rates_.unfused_share * Transpose(from, perm, Reader::kAnyStep);
   }
   double run = 1;
   for (size_t axis = perm.size(); axis > 0 && perm[axis - 1] == axis - 1; --axis)

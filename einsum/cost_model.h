@@ -45,6 +45,7 @@ class CostModel {
   // Whether to keep a product of constants in the file, by its elements and those of its factors.
   static bool IsWorthStoring(double product, double factors) { return product <= factors + 1024; }
 
+  bool HasConstantTarget(const Layout& from, const Layout& to) const;
   double Reshape(const Layout& from, const Layout& to, Reader reader) const;
   double Transpose(const Layout& from, const Ints& perm, Reader reader) const;
   // The least that moving these elements in two Transposes can cost.
@@ -60,7 +61,6 @@ class CostModel {
   double RoughProduct(const LabelSet& left, const LabelSet& right, const LabelSet& result) const;
 
  private:
-  bool HasConstantTarget(const Layout& from, const Layout& to) const;
   double Copy(const Layout& layout) const { return 2 * rates_.streamed_element * Count(layout); }
   // A node that writes a new tensor.
   double Node(const Layout& result) const;

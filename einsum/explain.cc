@@ -83,6 +83,8 @@ PlanSummary Summarize(const Plan& plan, const Problem& problem, const PlanOption
       const Reader reader = ReaderOf(static_cast<int>(owned.size()), plan, options);
       summary.nanoseconds += TimeOf(step, plan, reader, step.right >= 0 && constant[step.right], costs);
     }
+    row.computes_sizes =
+        step.kind == Step::Kind::kReshape && !costs.HasConstantTarget(plan.LayoutOf(step.left), step.result);
     const bool moves = !row.constant && step.kind != Step::Kind::kReshape;
     if (moves) {
       row.multiply_adds = step.right >= 0 || step.kind == Step::Kind::kSum ? costs.Count(labels) : 0;

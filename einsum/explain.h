@@ -15,6 +15,7 @@ struct StepSummary {
   std::string shape;
   // Computed once, at optimization time. It then has no costs.
   bool constant = false;
+  bool computes_sizes = false;
   double multiply_adds = 0;
   double elements_moved = 0;  // read and written
 };

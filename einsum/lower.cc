@@ -80,7 +80,7 @@ const PlanCache::Entry& PlanCache::Find(const Problem& problem, const PlanOption
     const PlanSummary summary = Summarize(entry->second.plan, problem, options);
     entry->second.nanoseconds = summary.nanoseconds;
     for (const StepSummary& step : summary.steps) {
-      entry->second.steps += !step.constant;
+      entry->second.steps += !step.constant + (step.computes_sizes ? 4 : 0);
       entry->second.transposes += !step.constant && step.op == "Transpose";
     }
   }

@@ -13,7 +13,7 @@ class PlanCache {
   struct Entry {
     Plan plan;
     double nanoseconds = 0;
-    // Apart from those on constants.
+    // Apart from those on constants. A Reshape to computed sizes counts for several steps.
     int steps = 0, transposes = 0;
   };
   // The entry lives as long as the cache. All calls must agree on the options that OptionsFor leaves alone.

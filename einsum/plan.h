@@ -48,7 +48,7 @@ struct PlanOptions {
   bool left_to_right = false;
   // Half precision needs this off: MatMul sums in float32, but Mul would round every term.
   bool allow_mul_and_sum = true;
-  // Runtimes have fast MatMul kernels only for float32 and float64.
+  // Whether MatMul may also repeat, and make outer products. It is fast only in float32 and float64.
   bool allow_repeat = true;
   // Before opset 14, a Reshape to computed sizes takes a copy to stay right at size 0.
   bool has_allowzero = true;

@@ -186,9 +186,12 @@ class Planner {
             return std::make_shared<const Way>(Step{form.kind, form.result}, first, Follow(right, to_right));
           });
         };
-        const Contraction contraction{left->layout(), right->layout(), groups_[group].labels,
+        const Contraction contraction{left->layout(),
+                                      right->layout(),
+                                      groups_[group].labels,
                                       Flatten(problem_.output),
-                                      options_.allow_repeat && !groups_[left_group].constant};
+                                      options_.allow_repeat && !groups_[left_group].constant,
+                                      options_.allow_repeat};
         const bool sums =
             ((groups_[left_group].labels | groups_[right_group].labels) & ~contraction.kept).any();
         ForEachMatMulForm(contraction, costs_, consider);

@@ -154,7 +154,7 @@ void VisitPairs(const Contraction& c, Step::Kind kind, std::set<std::pair<Layout
 
 void ForEachMatMulForm(const Contraction& c, const CostModel& costs, const FormVisitor& visit) {
   const Roles roles(c, costs);
-  if (roles.summed.none()) return;
+  if (roles.summed.none() && !c.matmul_without_sum) return;
   const Labels left_first = Interleave(roles.left_order, roles.right_order);
   const std::set<Labels> orders = {left_first, Interleave(roles.right_order, roles.left_order),
                                    Extend(c.wanted, left_first)};

@@ -20,6 +20,8 @@ struct Contraction {
   // The order in which the labels are wanted in the end.
   Labels wanted;
   bool may_repeat_left = false;
+  // Whether an outer product may be a MatMul over an axis of size 1.
+  bool matmul_without_sum = false;
 };
 
 using FormVisitor = std::function<void(const ProductForm&)>;

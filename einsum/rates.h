@@ -29,8 +29,7 @@ struct Rates {
   double summed_element = 0.145;
   double summed_run = 1.52;
 
-  // Not fitted. Few runtimes fuse a Transpose of a batch axis into MatMul, so this share of its full cost
-  // stays. Nearly all fuse a swap of the last two axes, which keeps a quarter as much.
+  // Not fitted. Not every runtime fuses a Transpose into MatMul, so this share of its full cost stays.
   double unfused_share = 0.4;
 };
 

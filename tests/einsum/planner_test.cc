@@ -53,6 +53,10 @@ TEST(Planner, ExchangesOperandsToSaveATranspose) {
               ElementsAre("MatMul"));
 }
 
+TEST(Planner, MakesAnOuterProductWithShortRowsAMatMul) {
+  EXPECT_THAT(Ops(PlanFor("i,j->ij", {{'i', 4096}, {'j', 32}})), ElementsAre("MatMul"));
+}
+
 TEST(Planner, UsesMulAndSumForManyThinProducts) {
   const std::map<Label, int64_t> sizes = {{'n', 8192}, {'c', 64}};
   EXPECT_THAT(Ops(PlanFor("nc,nc->n", sizes)), ElementsAre("Mul", "ReduceSum"));
