@@ -53,7 +53,7 @@ def judge(contractions: list[Contraction], rates: Vector) -> str:
     losses = [c.nanoseconds[np.argmin(c.units @ rates)] / c.nanoseconds.min() for c in contractions]
     return (
         f"estimates are off by {np.exp(np.median(errors)):.2f}x in the median; the plan it prefers takes "
-        f"{statistics.geometric_mean(losses):.3f}x the time of the fastest (geometric mean), at worst {max(losses):.2f}x"
+        f"{statistics.geometric_mean(losses):.3f}x as long as the fastest (geometric mean), at worst {max(losses):.2f}x"
     )
 
 

@@ -171,11 +171,12 @@ Outcome Fuse(Node& node, Patch& patch, Session&) {
 }  // namespace
 
 Pass FuseActivations() {
-  return {.name = "fuse-activations",
-          .summary = "Finds Gelu, HardSwish, HardSigmoid, Mish, Sigmoid and LeakyRelu where they are spelled out",
-          .stage = Stage::kFuse,
-          .ops = {"Mul", "Div", "Reciprocal", "Clip", "Max", "Where", "PRelu"},
-          .rule = Fuse};
+  return {
+      .name = "fuse-activations",
+      .summary = "Finds Gelu, HardSwish, HardSigmoid, Mish, Sigmoid and LeakyRelu where they are spelled out",
+      .stage = Stage::kFuse,
+      .ops = {"Mul", "Div", "Reciprocal", "Clip", "Max", "Where", "PRelu"},
+      .rule = Fuse};
 }
 
 }  // namespace onnxopt

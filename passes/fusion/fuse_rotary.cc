@@ -2,8 +2,8 @@
 //   x * Concat(c, c) + Concat(-b, a) * Concat(s, s)  ->  RotaryEmbedding(x, c, s)
 //   Concat(a * c - b * s, b * c + a * s)             ->  the same
 //   Concat(RotaryEmbedding(front of x), rest of x)   ->  RotaryEmbedding<rotary_embedding_dim>(x)
-// In the first form the tables must be shown to repeat: constants do by their elements, and others by a Concat of
-// one value with itself.
+// In the first form the tables must be shown to repeat: constants do by their elements, and others by a
+// Concat of one value with itself.
 #include <algorithm>
 
 #include "graph/node_arguments.h"
@@ -56,7 +56,8 @@ Part PartOf(const Value* value) {
     return {whole, first, first + DepthOf(value)};
   }
   const std::optional<std::vector<SliceRange>> ranges = SliceRangesOf(*node);
-  if (!ranges || ranges->size() != 1 || ranges->front().axis != whole->rank() - 1 || ranges->front().step != 1)
+  if (!ranges || ranges->size() != 1 || ranges->front().axis != whole->rank() - 1 ||
+      ranges->front().step != 1)
     return {};
   const auto resolved = ranges->front().Resolve(DepthOf(whole));
   const std::optional<int64_t> first = resolved ? resolved->first.constant() : std::nullopt;
@@ -124,7 +125,8 @@ Value* AsCache(Patch& patch, Value* table, Value* x, int token_axis) {
 }
 
 Value* Rotate(Patch& patch, Value* x, Value* cos, Value* sin) {
-  if (!cos || !sin || x->rank() != 4 || cos->rank() < 1 || cos->rank() > 4 || cos->type.shape != sin->type.shape)
+  if (!cos || !sin || x->rank() != 4 || cos->rank() < 1 || cos->rank() > 4 ||
+      cos->type.shape != sin->type.shape)
     return nullptr;
   const Shape shape = *x->type.shape, table = PaddedShape(*cos);
   const int token_axis = table[1] == 1 && table[2] == shape[2] ? 2 : 1;
@@ -185,9 +187,11 @@ Value* FromHalves(const Node& join, Patch& patch) {
 
 Value* TakeInRest(const Node& join, Patch& patch) {
   const Node* rotary = match::PrivateProducer(join.input(0), "RotaryEmbedding");
-  if (!rotary || rotary->input(0)->rank() != 4 || rotary->attributes.Int("rotary_embedding_dim")) return nullptr;
+  if (!rotary || rotary->input(0)->rank() != 4 || rotary->attributes.Int("rotary_embedding_dim"))
+    return nullptr;
   const Part front = PartOf(rotary->input(0));
-  if (!front.whole || front.first != 0 || PartOf(join.input(1)) != Part{front.whole, front.last, DepthOf(front.whole)})
+  if (!front.whole || front.first != 0 ||
+      PartOf(join.input(1)) != Part{front.whole, front.last, DepthOf(front.whole)})
     return nullptr;
   std::vector<Value*> inputs(rotary->inputs().begin(), rotary->inputs().end());
   inputs[0] = front.whole;

@@ -19,8 +19,8 @@ Dim StrideOf(const Shape& shape, size_t axis) { return Product(std::span(shape).
 
 std::optional<Affine> OfBatchNormalization(const Node& node) {
   const Value* x = node.input(0);
-  if (node.outputs().size() != 1 || node.attributes.Int("training_mode") || !node.attributes.Int("spatial", 1) ||
-      x->rank() < 2) {
+  if (node.outputs().size() != 1 || node.attributes.Int("training_mode") ||
+      !node.attributes.Int("spatial", 1) || x->rank() < 2) {
     return std::nullopt;
   }
   std::vector<std::vector<double>> parameters;
@@ -109,23 +109,26 @@ bool Affine::MoveBefore(const Node& transpose) {
 }
 
 std::optional<Affine> AffineOf(const Node& node) {
-  if (node.opset < match::kFirstOpset || !IsOneOf(node, {"Add", "Sub", "Mul", "Div", "Neg", "BatchNormalization"}) ||
+  if (node.opset < match::kFirstOpset ||
+      !IsOneOf(node, {"Add", "Sub", "Mul", "Div", "Neg", "BatchNormalization"}) ||
       !IsFloat(node.output()->type.element)) {
     return std::nullopt;
   }
   if (node.Is("Neg")) return Affine{node.input(0), {-1}, {0}};
-  std::optional<Affine> affine = node.Is("BatchNormalization") ? OfBatchNormalization(node) : OfArithmetic(node);
+  std::optional<Affine> affine =
+      node.Is("BatchNormalization") ? OfBatchNormalization(node) : OfArithmetic(node);
   if (!affine) return std::nullopt;
   // Trained gains do come close to 0, so only the largest scale has a lower bound.
   const double scale = LargestMagnitude(affine->scale);
-  const bool moderate =
-      scale <= kMaxScale && (scale == 0 || scale >= 1 / kMaxScale) && LargestMagnitude(affine->shift) <= kMaxShift;
+  const bool moderate = scale <= kMaxScale && (scale == 0 || scale >= 1 / kMaxScale) &&
+                        LargestMagnitude(affine->shift) <= kMaxShift;
   return moderate ? affine : std::nullopt;
 }
 
 double LargestMagnitude(const std::vector<double>& numbers) {
   double largest = 0;
-  for (const double number : numbers) largest = std::isnan(number) ? INFINITY : std::max(largest, std::abs(number));
+  for (const double number : numbers)
+    largest = std::isnan(number) ? INFINITY : std::max(largest, std::abs(number));
   return largest;
 }
 

@@ -8,8 +8,8 @@
 
 namespace onnxopt {
 
-// Element i, in row-major order, becomes x * scale[c] + shift[c], where c = i / stride % channels(). That holds
-// in any shape, so a Reshape does not change it.
+// Element i, in row-major order, becomes x * scale[c] + shift[c], where c = i / stride % channels(). That
+// holds in any shape, so a Reshape does not change it.
 struct Affine {
   Value* x;
   std::vector<double> scale, shift;
@@ -24,9 +24,9 @@ struct Affine {
   bool MoveBefore(const Node& transpose);
 };
 
-// For Add, Sub, Mul and Div by a constant that does not widen x, for Neg, and for BatchNormalization in inference
-// mode. Null also where a number is not finite, or so large or small that folding it could change which results
-// overflow or vanish.
+// For Add, Sub, Mul and Div by a constant that does not widen x, for Neg, and for BatchNormalization in
+// inference mode. Null also where a number is not finite, or so large or small that folding it could change
+// which results overflow or vanish.
 std::optional<Affine> AffineOf(const Node& node);
 
 double LargestMagnitude(const std::vector<double>& numbers);

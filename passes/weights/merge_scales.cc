@@ -38,7 +38,8 @@ Outcome Merge(Node& node, Patch& patch, Session&) {
     if (!link) break;
     next = match::IsPrivate(link->affine.x) ? link->affine.x->producer() : nullptr;
     // The last factor of a Gelu or a normalization stays as runtimes expect it.
-    if (!chain.empty() && link->affine.scales() && next && IsOneOf(*next, {"Mul", "Div"}) && !LinkOf(next)) break;
+    if (!chain.empty() && link->affine.scales() && next && IsOneOf(*next, {"Mul", "Div"}) && !LinkOf(next))
+      break;
     chain.push_back(*std::move(link));
   }
   if (chain.size() < 2) return Decline("no other constant step comes before it");
@@ -52,8 +53,8 @@ Outcome Merge(Node& node, Patch& patch, Session&) {
         (earlier.channels() != merged.channels() || earlier.stride != merged.stride)) {
       break;
     }
-    if (merged.shifts() && LargestMagnitude(merged.shift) <
-                               kGuardRatio * LargestMagnitude(earlier.shift) * LargestMagnitude(merged.scale)) {
+    if (merged.shifts() && LargestMagnitude(merged.shift) < kGuardRatio * LargestMagnitude(earlier.shift) *
+                                                                LargestMagnitude(merged.scale)) {
       break;
     }
     if (earlier.channels() > merged.channels()) {
@@ -73,8 +74,8 @@ Outcome Merge(Node& node, Patch& patch, Session&) {
     Value* result = earlier.x;
     for (const bool is_scale : {true, false}) {
       if (!(is_scale ? merged.scales() : merged.shifts())) continue;
-      Value* constant =
-          match::MakeConstant(patch, node.output()->type.element, shape, is_scale ? merged.scale : merged.shift);
+      Value* constant = match::MakeConstant(patch, node.output()->type.element, shape,
+                                            is_scale ? merged.scale : merged.shift);
       if (!constant) return Decline("the merged constant would overflow");
       result = patch.Op(is_scale ? "Mul" : "Add", {result, constant});
     }

@@ -1,5 +1,6 @@
-// q = MatMul(x, wq) + bq  k = MatMul(x, wk) + bk  ->  q, k = Split(MatMul(x, Concat(wq, wk)) + Concat(bq, bk))
-// Only small products gain: the Split copies their results, which soon costs more than the calls that it saves.
+// q = MatMul(x, wq) + bq  k = MatMul(x, wk) + bk  ->  q, k = Split(MatMul(x, Concat(wq, wk)) + Concat(bq,
+// bk)) Only small products gain: the Split copies their results, which soon costs more than the calls that it
+// saves.
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
@@ -50,7 +51,8 @@ absl::Status MergeFamily(const std::vector<Sibling>& family, Session& session) {
   Patch patch(session.model, *family[0].product);
   Value* all = patch.Op("MatMul", {patch.root().input(0), patch.Concat(weights, 1)});
   if (biased) all = patch.Op("Add", {all, patch.Concat(biases)});
-  Operation split = {.op = "Split", .opset = patch.opset(), .attributes = {{"axis", int64_t{all->rank() - 1}}}};
+  Operation split = {
+      .op = "Split", .opset = patch.opset(), .attributes = {{"axis", int64_t{all->rank() - 1}}}};
   std::vector<Value*> inputs = {all};
   if (patch.opset() >= kOpsetWithSplitInput) {
     inputs.push_back(patch.Vector(widths));
