@@ -64,9 +64,9 @@ void AddBackend(CLI::App& app) {
 }
 
 // A flag that takes one argument each time that it is given.
-CLI::Option* AddRepeated(CLI::App& app, const std::string& flag, std::function<void(const std::string&)> take,
-                         const std::string& help) {
-  return app.add_option_function<std::string>(flag, std::move(take), help)->trigger_on_parse();
+CLI::Option* AddRepeated(CLI::App& app, const std::string& flag,
+                         const std::function<void(const std::string&)>& take, const std::string& help) {
+  return app.add_option_function<std::string>(flag, take, help)->trigger_on_parse();
 }
 
 // "x:1,3,224,224". Input names may hold colons themselves.
