@@ -161,6 +161,9 @@ class Fusion {
     Value* key = Arrange(Peel(keys, &scale), key_leading);
     Value* value = Arrange(Peel(values, nullptr), key_leading);
     if (!query || !key || !value) return Decline("an operand has no constant target");
+    for (const Operand* operand : std::initializer_list<const Operand*>{&queries, &keys, &values}) {
+      if (operand->rows() == 0 || operand->columns() == 0) return Decline("an operand is always empty");
+    }
     for (const Path::Step& step : path_.steps) {
       if (const Outcome outcome = Apply(step, scale); !outcome.declined.empty()) return outcome;
     }

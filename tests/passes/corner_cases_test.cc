@@ -5,6 +5,14 @@
 namespace onnxopt {
 namespace {
 
+TEST(FuseAttention, LeavesOperandsThatAreAlwaysEmpty) {
+  EXPECT_EQ(Rewrite("fuse-attention", R"(g (float[b,6,0] q, float[b,0,n] k, float[b,n,0] v) => (y) {
+                      s = MatMul(q, k)  p = Softmax(s)  y = MatMul(p, v) })",
+                    23)
+                .Count("Attention"),
+            0);
+}
+
 TEST(CornerCases, AnEinsumKeepsLabelsOfItsThirdOperandOutOfAProduct) {
   EXPECT_EQ(Rewrite("decompose-einsum", R"(g (float[b,3,2,1,c] u, float[3,c,c,b] v, float[c,1,c] w) => (y) {
                       y = Einsum<equation="abcde,bfea,fde->acedb">(u, v, w) })")
