@@ -22,6 +22,7 @@ find_package(Threads REQUIRED)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
 
 include(cmake/sanitizers.cmake)
+include(cmake/precompiled_headers.cmake)
 include(cmake/layers.cmake)
 foreach(layer IN LISTS ONNXOPT_LAYERS)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)

@@ -8,6 +8,7 @@ function(onnxopt_add_layer)
   add_library(onnxopt_${layer} STATIC ${sources})
   target_include_directories(onnxopt_${layer} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(onnxopt_${layer} ${ARGN})
+  onnxopt_precompile_headers(onnxopt_${layer})
 endfunction()
 
 add_custom_target(onnxopt_check_layers ALL

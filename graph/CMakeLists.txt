@@ -6,5 +6,5 @@ onnxopt_add_layer(
 # Under ThreadSanitizer, protobuf's headers give messages another layout than the installed libraries have.
 if(ONNXOPT_SANITIZE MATCHES thread)
   file(GLOB sources io/*.cc)
-  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread SKIP_PRECOMPILE_HEADERS ON)
 endif()

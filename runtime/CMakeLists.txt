@@ -6,11 +6,10 @@ onnxopt_add_layer(
 # Only cpu/ loops over many elements. It moves them as plain words of their size, and never fuses a product
 # with a sum, so that its results are the same on every processor.
 file(GLOB kernels CONFIGURE_DEPENDS cpu/*.cc)
-set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS
+set_source_files_properties(${kernels} PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS
   "$<$<NOT:$<CONFIG:Debug>>:-O3>;-ffp-contract=off;-fno-math-errno;-fno-trapping-math;-fno-strict-aliasing")
-# The operators and cuda/ only arrange calls to kernels: optimizing them for speed would double the build's time.
-file(GLOB operators CONFIGURE_DEPENDS ops/*.cc cuda/*.cc)
-set_source_files_properties(${operators} PROPERTIES COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-Os>")
+# The rest only arranges calls to kernels: optimizing it further would double the build's time.
+target_compile_options(onnxopt_runtime PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 
 # The folders below cuda/ make the plug-ins, and are no part of this library.
 get_target_property(sources onnxopt_runtime SOURCES)

@@ -3,9 +3,12 @@ find_package(Python3 COMPONENTS Interpreter)
 
 # Optimizing the tests themselves would double the build's time and gain nothing.
 add_compile_options(-O0)
+# Programs get the flag of libraries, so that they can share a precompiled header.
+set(CMAKE_CXX_COMPILE_OPTIONS_PIE ${CMAKE_CXX_COMPILE_OPTIONS_PIC})
 
 add_library(test_support STATIC support/testing.cc)
 target_link_libraries(test_support PUBLIC onnxopt_graph GTest::gmock_main)
+onnxopt_precompile_headers(test_support <gmock/gmock.h>)
 
 # What the tests run, without the installed files, which a sanitizer's build cannot link.
 add_custom_target(onnxopt_tests)
@@ -21,6 +24,7 @@ foreach(layer IN LISTS ONNXOPT_LAYERS)
   if(sources)
     add_executable(${layer}_test ${sources})
     target_link_libraries(${layer}_test PRIVATE onnxopt_${layer} test_support)
+    target_precompile_headers(${layer}_test REUSE_FROM test_support)
     add_dependencies(onnxopt_tests ${layer}_test)
     add_test(NAME ${layer} COMMAND ${layer}_test --gtest_brief=1)
   endif()

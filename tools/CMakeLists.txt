@@ -10,6 +10,7 @@ add_library(onnxopt_command OBJECT ${sources})
 target_link_libraries(onnxopt_command PUBLIC onnxopt_onnxsim absl::str_format PRIVATE CLI11::CLI11)
 # Nothing here is hot, and CLI11 takes long to optimize.
 target_compile_options(onnxopt_command PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+onnxopt_precompile_headers(onnxopt_command)
 
 # In the build folder the command holds all of the code, so a copy of it stays a fair baseline. The installed one
 # shares the library.
