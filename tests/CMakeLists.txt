@@ -40,6 +40,29 @@ target_link_libraries(inject_faults PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(inject_faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(onnxopt_tests inject_faults)
 
+# ./dev names the folder that holds the ONNX Runtime of this file.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS newest-runtime.txt)
+
+# onnxopt_add_python_test(NAME [ALSO_NEWEST] ARGS...) runs Python with the command and the module at hand.
+# ALSO_NEWEST adds the test NAME/newest, which is the same with the newest ONNX Runtime as the judge.
+function(onnxopt_add_python_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test ALSO_NEWEST "" "")
+  set(paths "PATH=path_list_prepend:${PROJECT_BINARY_DIR}" "PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python")
+  add_test(NAME ${name} COMMAND ${Python3_EXECUTABLE} ${test_UNPARSED_ARGUMENTS})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT_MODIFICATION "${paths}")
+  if(test_ALSO_NEWEST AND DEFINED ENV{ONNXOPT_NEWEST_RUNTIME} AND NOT ONNXOPT_SANITIZE)
+    add_test(NAME ${name}/newest COMMAND ${Python3_EXECUTABLE} ${test_UNPARSED_ARGUMENTS})
+    set_tests_properties(${name}/newest PROPERTIES
+      ENVIRONMENT_MODIFICATION "${paths};PYTHONPATH=path_list_prepend:$ENV{ONNXOPT_NEWEST_RUNTIME}"
+      REQUIRED_FILES $ENV{ONNXOPT_NEWEST_RUNTIME}/.complete)
+  endif()
+endfunction()
+
+# The files in python/ that run under both versions of ONNX Runtime, one on each line.
+set(judged_by_both
+  test_einsum
+)
+
 # These drive the command and the Python module, with numpy and ONNX Runtime as the judges.
 file(GLOB scripts CONFIGURE_DEPENDS python/test_*.py)
 foreach(script IN LISTS scripts)
@@ -49,9 +72,11 @@ foreach(script IN LISTS scripts)
   if((imports_module AND NOT ONNXOPT_PYTHON) OR (name STREQUAL test_memory AND ONNXOPT_SANITIZE))
     continue()
   endif()
-  add_test(NAME python/${name} COMMAND ${Python3_EXECUTABLE} -m pytest -q -p no:cacheprovider ${script})
-  set_tests_properties(python/${name} PROPERTIES ENVIRONMENT_MODIFICATION
-    "PATH=path_list_prepend:${PROJECT_BINARY_DIR};PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python")
+  set(also_newest "")
+  if(name IN_LIST judged_by_both)
+    set(also_newest ALSO_NEWEST)
+  endif()
+  onnxopt_add_python_test(python/${name} ${also_newest} -m pytest -q -p no:cacheprovider ${script})
 endforeach()
 
 add_subdirectory(fuzz)
