@@ -36,7 +36,7 @@ absl::StatusOr<Datum> ViewOf(const ValueData& value) {
   for (const TensorData& tensor : *sequence) {
     ABSL_ASSIGN_OR_RETURN(tensors.emplace_back(), ViewOf(tensor));
   }
-  return Datum(std::move(tensors));
+  return Datum(tensors);
 }
 
 absl::StatusOr<Feed> ViewOf(const NamedValues& named, std::string_view role) {
@@ -82,10 +82,10 @@ absl::StatusOr<Datum> AsStated(const Datum& datum, DataType stated) {
   if (datum.tensor()) return AsStated(*datum.tensor(), stated);
   if (!datum.sequence()) return datum;
   std::vector<Tensor> tensors;
-  for (const Tensor& tensor : *datum.sequence()) {
+  for (const Tensor& tensor : datum.Tensors()) {
     ABSL_ASSIGN_OR_RETURN(tensors.emplace_back(), AsStated(tensor, stated));
   }
-  return Datum(std::move(tensors));
+  return Datum(tensors);
 }
 
 // `role` is "input" or "output".
@@ -130,7 +130,7 @@ NamedValues ValuesOf(const Feed& feed) {
     if (datum.tensor()) value = DataOf(*datum.tensor());
     if (!datum.sequence()) continue;
     auto& sequence = value.emplace<std::vector<TensorData>>();
-    for (const Tensor& tensor : *datum.sequence()) sequence.push_back(DataOf(tensor));
+    for (const Tensor& tensor : datum.Tensors()) sequence.push_back(DataOf(tensor));
   }
   return values;
 }

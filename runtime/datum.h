@@ -1,11 +1,11 @@
 // What flows along an edge while a graph runs.
 #pragma once
 
-#include <memory>
 #include <variant>
 #include <vector>
 
 #include "graph/tensor.h"
+#include "runtime/sequence.h"
 
 namespace onnxopt {
 
@@ -15,19 +15,19 @@ class Datum {
  public:
   Datum() = default;
   Datum(Tensor tensor) : value_(std::move(tensor)) {}  // NOLINT(google-explicit-constructor)
-  explicit Datum(std::vector<Tensor> sequence)
-      : value_(std::make_shared<const std::vector<Tensor>>(std::move(sequence))) {}
+  explicit Datum(Sequence sequence) : value_(std::move(sequence)) {}
+  explicit Datum(const std::vector<Tensor>& sequence) : value_(Sequence(sequence)) {}
 
   bool is_nothing() const { return std::holds_alternative<std::monostate>(value_); }
   // Null where it is something else.
   const Tensor* tensor() const { return std::get_if<Tensor>(&value_); }
-  const std::vector<Tensor>* sequence() const {
-    const auto* shared = std::get_if<Sequence>(&value_);
-    return shared ? shared->get() : nullptr;
+  const Sequence* sequence() const { return std::get_if<Sequence>(&value_); }
+  // The tensor, those of the sequence, or none.
+  std::vector<Tensor> Tensors() const {
+    return sequence() ? sequence()->ToVector() : tensor() ? std::vector{*tensor()} : std::vector<Tensor>();
   }
 
  private:
-  using Sequence = std::shared_ptr<const std::vector<Tensor>>;
   std::variant<std::monostate, Tensor, Sequence> value_;
 };
 

@@ -34,9 +34,12 @@ absl::Status Engine::Take(absl::Status status) {
 }
 
 bool Engine::Charge(double work) {
+  if (!ok()) return false;
+  const Budget& budget = options_.budget;
+  if (work_ + work > budget.work) return Note(OverBudget("the run would pass its budget of time"));
   work_ += work;
-  if (work_ <= options_.budget.work || !ok()) return ok();
-  return Note(OverBudget("the run would pass its budget of ", options_.budget.work, " operations"));
+  if (budget.spent) *budget.spent += work;
+  return true;
 }
 
 std::optional<int64_t> Engine::Admit(DataType type, std::span<const int64_t> shape, double work) {

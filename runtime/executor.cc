@@ -74,11 +74,11 @@ absl::Status ReplaceTensors(Datum& datum, Function replace) {
   if (const Tensor* tensor = datum.tensor()) {
     ABSL_ASSIGN_OR_RETURN(datum, replace(*tensor));
   } else if (datum.sequence()) {
-    std::vector<Tensor> tensors = *datum.sequence();
+    std::vector<Tensor> tensors = datum.Tensors();
     for (Tensor& element : tensors) {
       ABSL_ASSIGN_OR_RETURN(element, replace(element));
     }
-    datum = Datum(std::move(tensors));
+    datum = Datum(tensors);
   }
   return absl::OkStatus();
 }
@@ -86,7 +86,8 @@ absl::Status ReplaceTensors(Datum& datum, Function replace) {
 // Whether one is a copy of the other. It looks at no element.
 bool IsSame(const Datum& a, const Datum& b) {
   const Tensor *x = a.tensor(), *y = b.tensor();
-  if (!x || !y) return x == y && a.sequence() == b.sequence();
+  if (a.sequence() && b.sequence()) return a.sequence()->IsCopyOf(*b.sequence());
+  if (!x || !y) return a.is_nothing() && b.is_nothing();
   return x->storage() == y->storage() && x->type() == y->type() && x->shape() == y->shape();
 }
 

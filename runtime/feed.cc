@@ -39,7 +39,7 @@ absl::Status CheckDatum(const Datum& datum, const Declaration& declared) {
     return Unsupported("the runtime takes only tensors, sequences of tensors, and optionals of those");
   }
   if (!datum.sequence()) return Invalid("the model takes a sequence, but the feed has none");
-  for (const Tensor& tensor : *datum.sequence()) ABSL_RETURN_IF_ERROR(CheckTensor(tensor, declared, false));
+  for (const Tensor& tensor : datum.Tensors()) ABSL_RETURN_IF_ERROR(CheckTensor(tensor, declared, false));
   return absl::OkStatus();
 }
 

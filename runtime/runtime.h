@@ -3,6 +3,7 @@
 
 #include <limits>
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -23,10 +24,12 @@ enum class Precision {
 
 // Passing a limit fails with ResourceExhausted, before the work or the allocation happens.
 struct Budget {
-  // Multiply-adds and elements written, over the whole run. Every node and loop trip also counts for some.
+  // Over the whole run, in nanoseconds of one core. They are estimated from the work, and read from no clock.
   double work = std::numeric_limits<double>::infinity();
   // Bytes of computed tensors that are alive at once.
   int64_t bytes = std::numeric_limits<int64_t>::max();
+  // Unless it is null, the run adds its work to this account. Runs that share one must not overlap.
+  std::shared_ptr<double> spent;
 };
 
 // Watches a run, and may steer it. It sees the nodes of the model's graph and of its subgraphs, on every

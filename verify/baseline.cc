@@ -1,6 +1,7 @@
 #include "verify/baseline.h"
 
 #include "graph/op_traits.h"
+#include "verify/budget.h"
 #include "verify/inputs.h"
 #include "verify/perturb.h"
 
@@ -205,8 +206,8 @@ Comparison Baseline::Judge(const Observation& observation, const Datum& got) {
   Comparison comparison = Compare(observation.value, got, observation.noise);
   while (!comparison.agrees && noise_runs_ < kNoiseRuns) {
     NoiseMeter meter(*this, noise_runs_++);
-    // The same work has passed the budget once, and doubles take up to four times the room.
-    const Budget budget{2 * budget_.work, 4 * budget_.bytes};
+    // The same work has passed the budget once, and doubles take longer and up to four times the room.
+    const Budget budget = Scaled(budget_, 8, 4);
     const auto outputs =
         Run(model_, feed_, {.precision = Precision::kFloat64, .budget = budget, .observer = &meter});
     for (size_t i = 0; outputs.ok() && i < outputs_.size(); ++i)

@@ -16,11 +16,6 @@ constexpr double kLastPlaces = 4;
 // Larger elements are often masks, such as -10000 or the lowest float.
 constexpr double kOrdinaryMagnitude = 4096;
 
-std::span<const Tensor> TensorsOf(const Datum& datum) {
-  if (datum.sequence()) return *datum.sequence();
-  return {datum.tensor(), datum.tensor() ? size_t{1} : size_t{0}};
-}
-
 // Empty for what is not a number.
 std::vector<double> Numbers(const Tensor& tensor) {
   if (tensor.type() == DataType::kString) return {};
@@ -88,7 +83,7 @@ Comparison CompareTensors(const Tensor& want, const Tensor& got, const Noise& no
 }  // namespace
 
 void Noise::Include(const Datum& want, const Datum& other) {
-  const std::span<const Tensor> wanted = TensorsOf(want), others = TensorsOf(other);
+  const std::vector<Tensor> wanted = want.Tensors(), others = other.Tensors();
   size_t first = 0;
   for (size_t t = 0; t < std::min(wanted.size(), others.size()); first += wanted[t++].size()) {
     if (!IsFloat(wanted[t].type()) || wanted[t].shape() != others[t].shape()) continue;
@@ -109,7 +104,7 @@ void Noise::Include(const Datum& want, const Datum& other) {
 }
 
 Comparison Compare(const Datum& want, const Datum& got, const Noise& noise) {
-  const std::span<const Tensor> wanted = TensorsOf(want), actual = TensorsOf(got);
+  const std::vector<Tensor> wanted = want.Tensors(), actual = got.Tensors();
   if (wanted.size() != actual.size() || !want.sequence() != !got.sequence()) {
     return Differs(absl::StrCat("it is ", DescribeKind(got), ", not ", DescribeKind(want)));
   }
@@ -129,7 +124,7 @@ bool IsDrowned(const Comparison& comparison, const Noise& noise) {
 }
 
 bool IsUninformative(const Datum& datum) {
-  return std::ranges::all_of(TensorsOf(datum), [](const Tensor& tensor) {
+  return std::ranges::all_of(datum.Tensors(), [](const Tensor& tensor) {
     return tensor.type() != DataType::kString &&
            std::ranges::none_of(Numbers(tensor), [](double x) { return x != 0 && std::isfinite(x); });
   });

@@ -11,7 +11,7 @@
 namespace onnxopt {
 namespace {
 
-constexpr Budget kBudget = {.work = 2e8, .bytes = int64_t{256} << 20};
+const Budget kBudget = {.work = 2e8, .bytes = int64_t{256} << 20};
 
 // Neighbouring labels get different sizes, so that a wrong shape shows as well as wrong elements.
 std::map<Label, int64_t> SmallSizes(const einsum::Problem& problem, int turn) {

@@ -3,6 +3,7 @@
 #include "graph/op_traits.h"
 #include "runtime/device.h"
 
+#include "verify/budget.h"
 #include "verify/inputs.h"
 
 namespace onnxopt {
@@ -102,8 +103,8 @@ absl::StatusOr<std::optional<Difference>> Follow(Baseline& baseline, const Model
                                                  const Budget& budget, Device* device, Verdict& verdict,
                                                  Coverage& coverage) {
   Follower follower(baseline, coverage, device != nullptr);
-  const auto outputs = Run(
-      second, feed, {.budget = {4 * budget.work, 2 * budget.bytes}, .observer = &follower, .device = device});
+  const auto outputs =
+      Run(second, feed, {.budget = Scaled(budget, 4, 2), .observer = &follower, .device = device});
   if (device && absl::IsUnavailable(outputs.status())) return outputs.status();
   if (follower.difference) return follower.difference;
   if (absl::IsUnimplemented(outputs.status()) || absl::IsResourceExhausted(outputs.status()))
@@ -146,8 +147,9 @@ std::string Explain(const Difference& difference) {
 
 }  // namespace
 
-absl::Status RunTrial(const Model& first, const Model& second, const Feed& feed, const Budget& budget,
+absl::Status RunTrial(const Model& first, const Model& second, const Feed& feed, const Budget& whole,
                       Device* device, const NodeListener& after_node, Verdict& verdict, Coverage& coverage) {
+  const Budget budget = ShareOf(whole);
   Baseline baseline(first, feed, budget, /*keep_all=*/false, after_node);
   ABSL_RETURN_IF_ERROR(baseline.Record());
   ABSL_ASSIGN_OR_RETURN(const std::optional<Difference> symptom,

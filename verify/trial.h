@@ -16,7 +16,7 @@ struct Coverage {
 // Adds what it finds to the verdict. An error means that the trial shows nothing: the first model cannot run
 // on this feed, or either model is beyond the runtime or the budget, or the device has failed. Only the
 // second model runs on the device, if there is one.
-absl::Status RunTrial(const Model& first, const Model& second, const Feed& feed, const Budget& budget,
+absl::Status RunTrial(const Model& first, const Model& second, const Feed& feed, const Budget& whole,
                       Device* device, const NodeListener& after_node, Verdict& verdict, Coverage& coverage);
 
 }  // namespace onnxopt

@@ -241,21 +241,6 @@ class Verifier {
 
 }  // namespace
 
-Budget BudgetFor(const Model& model, bool has_feed) {
-  double weights = 0, largest = 0;
-  ForEachValue(*model.graph, [&](const Value& value) {
-    // A sparse weight can be far larger than its model.
-    const auto bytes =
-        static_cast<double>(value.weight && value.sparse.empty() ? value.weight->byte_size() : 0);
-    weights += bytes;
-    largest = std::max(largest, bytes);
-  });
-  const Budget usual = VerifyOptions().budget;
-  const auto most = static_cast<double>(usual.bytes);
-  const double bytes = has_feed ? most : std::min((256 << 20) + 256 * weights, most);
-  return {.work = usual.work + 32 * weights, .bytes = static_cast<int64_t>(bytes + 4 * largest)};
-}
-
 absl::StatusOr<Verdict> Verify(const Model& first, const Model& second, const VerifyOptions& options) {
   const std::string outputs = Names(first.graph->outputs()), others = Names(second.graph->outputs());
   if (outputs != others) {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 
+#include "verify/budget.h"
 #include "verify/verdict.h"
 
 namespace onnxopt {
@@ -11,17 +12,13 @@ namespace onnxopt {
 struct VerifyOptions {
   // The inputs to compare on. Without them the verifier makes its own, at several sizes.
   std::optional<Feed> feed;
-  // For each run.
-  Budget budget = {.work = 2e11, .bytes = int64_t{4} << 30};
+  // For all runs together where it comes from BudgetFor, and otherwise for each run.
+  Budget budget = {.work = 2e11, .bytes = kUsualBudgetBytes};
   // Where the second model runs; null stands for the CPU. The first always runs there, as the reference.
   Device* device = nullptr;
   // Called after each node. Runs count from 1, and each covers the nodes of both models.
   std::function<void(int run, int64_t nodes_done, int64_t nodes)> progress;
 };
-
-// A budget in proportion: a large model gets what its weights need, and a small file cannot take much memory
-// by merely declaring large sizes. A feed shows that the user means them.
-Budget BudgetFor(const Model& model, bool has_feed);
 
 // Both models' types must be inferred.
 // Fails only where the given feed does not fit the first model, or where the device fails.

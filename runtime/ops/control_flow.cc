@@ -186,7 +186,7 @@ absl::Status SequenceMap(Call& call) {
       results[i].push_back(*data[i].tensor());
     }
   }
-  for (std::vector<Tensor>& result : results) ABSL_RETURN_IF_ERROR(call.Return(Datum(std::move(result))));
+  for (const std::vector<Tensor>& result : results) ABSL_RETURN_IF_ERROR(call.Return(Datum(result)));
   return absl::OkStatus();
 }
 

@@ -26,7 +26,7 @@ absl::Status Broken(std::string_view promise, std::string_view detail) {
 }
 
 // Small runs find the same faults, and many more of them fit in a minute.
-constexpr Budget kBudget = {.work = 2e6, .bytes = 1 << 20};
+const Budget kBudget = {.work = 2e6, .bytes = 1 << 20};
 
 absl::Status OptimizeAndSave(Model model) {
   if (!InferTypes(model).ok()) return absl::OkStatus();

@@ -14,7 +14,7 @@
 namespace onnxopt::random_graphs {
 namespace {
 
-constexpr Budget kBudget = {.work = 1e8, .bytes = int64_t{1} << 28};
+const Budget kBudget = {.work = 1e8, .bytes = int64_t{1} << 28};
 
 // Passes trust the inferred types, so a wrong one is a fault even where no pass acts on it.
 class TypeChecker : public Observer {

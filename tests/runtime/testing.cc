@@ -45,7 +45,7 @@ std::string Show(const absl::StatusOr<std::vector<Datum>>& outputs) {
   }
   return absl::StrJoin(*outputs, "; ", [](std::string* text, const Datum& datum) {
     if (datum.tensor()) return AppendTensor(text, *datum.tensor());
-    *text += datum.sequence() ? "(" + absl::StrJoin(*datum.sequence(), ", ", AppendTensor) + ")" : "nothing";
+    *text += datum.sequence() ? "(" + absl::StrJoin(datum.Tensors(), ", ", AppendTensor) + ")" : "nothing";
   });
 }
 

@@ -1,0 +1,43 @@
+#include "verify/budget.h"
+
+#include <algorithm>
+
+namespace onnxopt {
+namespace {
+
+constexpr double kLeastWork = 2e11, kWorkPerWeightByte = 32;
+// The original's run, the other model's, and a float64 run that takes twice as long.
+constexpr double kRunsInTrial = 4;
+
+}  // namespace
+
+Budget BudgetFor(const Model& model, bool has_feed) {
+  double weights = 0, largest = 0;
+  ForEachValue(*model.graph, [&](const Value& value) {
+    // A sparse weight can be far larger than its model.
+    const auto bytes =
+        static_cast<double>(value.weight && value.sparse.empty() ? value.weight->byte_size() : 0);
+    weights += bytes;
+    largest = std::max(largest, bytes);
+  });
+  constexpr auto kMost = static_cast<double>(kUsualBudgetBytes);
+  const double bytes = has_feed ? kMost : std::min((256 << 20) + 256 * weights, kMost);
+  return {.work = 16 * (kLeastWork + kWorkPerWeightByte * weights),
+          .bytes = static_cast<int64_t>(bytes + 4 * largest),
+          .spent = std::make_shared<double>(0)};
+}
+
+Budget ShareOf(const Budget& whole) {
+  if (!whole.spent) return whole;
+  return {std::max(whole.work - *whole.spent, 0.0) / kRunsInTrial, whole.bytes, whole.spent};
+}
+
+Budget Scaled(const Budget& trial, double work_factor, int64_t bytes_factor) {
+  return {work_factor * trial.work, bytes_factor * trial.bytes, trial.spent};
+}
+
+Budget Renewed(const Budget& budget) {
+  return {budget.work, budget.bytes, budget.spent ? std::make_shared<double>(0) : nullptr};
+}
+
+}  // namespace onnxopt
