@@ -61,6 +61,7 @@ endfunction()
 # The files in python/ that run under both versions of ONNX Runtime, one on each line.
 set(judged_by_both
   test_einsum
+  test_repairs
 )
 
 # These drive the command and the Python module, with numpy and ONNX Runtime as the judges.

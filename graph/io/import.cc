@@ -2,6 +2,7 @@
 
 #include "graph/io/call_check.h"
 #include "graph/io/import_graph.h"
+#include "graph/io/repair.h"
 #include "onnx/onnx_pb.h"
 
 namespace onnxopt::io {
@@ -63,6 +64,7 @@ absl::StatusOr<std::shared_ptr<Function>> ImportFunction(onnx::FunctionProto& pr
 absl::StatusOr<Model> ImportModel(onnx::ModelProto& proto, const TensorSource& source) {
   if (!proto.has_graph()) return Invalid("it holds no graph: it is truncated, or is not an ONNX model");
   if (proto.ir_version() < 1) return Invalid("it states no ir_version, so it is not an ONNX model");
+  Repair(proto);
   Model model{.ir_version = std::max<int64_t>(proto.ir_version(), 4)};
   ABSL_ASSIGN_OR_RETURN(model.opsets, ReadOpsets(proto.opset_import()));
   if (model.opsets.empty()) {
@@ -75,7 +77,7 @@ absl::StatusOr<Model> ImportModel(onnx::ModelProto& proto, const TensorSource& s
   for (auto& function_proto : *proto.mutable_functions()) {
     const std::string place = absl::StrCat("function '", function_proto.name(), "'");
     ABSL_ASSIGN_OR_RETURN(auto function, Within(place, ImportFunction(function_proto, source)));
-    if (!model.functions.Add(std::move(function))) return Invalid(place, " is defined twice");
+    model.functions.Add(std::move(function));
   }
   ABSL_RETURN_IF_ERROR(CheckCalls(model));
   for (auto& training : *proto.mutable_training_info()) {

@@ -152,6 +152,21 @@ std::optional<size_t> IndexOfTicket(std::string_view bytes, size_t count) {
   return index < count ? std::optional(index) : std::nullopt;
 }
 
+SharedBytes RedeemTickets(std::string_view floats, std::span<const SharedBytes> raw_data) {
+  if (const std::optional<size_t> index = IndexOfTicket(floats, raw_data.size())) return raw_data[*index];
+  std::string joined;
+  // Numbers can imitate a ticket, and must not make a small file large. True tickets come in order.
+  size_t least_index = 0;
+  while (!floats.empty()) {
+    const std::optional<size_t> index = IndexOfTicket(floats.substr(0, kTicketSize), raw_data.size());
+    const bool is_ticket = index && *index >= least_index;
+    if (is_ticket) least_index = *index + 1;
+    joined += is_ticket ? raw_data[*index].view : floats.substr(0, sizeof(float));
+    floats.remove_prefix(is_ticket ? kTicketSize : sizeof(float));
+  }
+  return least_index > 0 ? Share(std::move(joined)) : SharedBytes();
+}
+
 absl::StatusOr<Skeleton> StripRawData(const SharedBytes& model) {
   if (std::ssize(model.view) > kMaxModelBytes) {
     return OverBudget("the file is larger than 2 GiB, the limit of an ONNX model without its external data");

@@ -17,6 +17,9 @@ namespace onnxopt::io {
 std::string Ticket(size_t index);
 // Null unless these bytes are a ticket with an index below `count`.
 std::optional<size_t> IndexOfTicket(std::string_view bytes, size_t count);
+// What a float_data stands for. It may have come in several pieces, each a ticket or the numbers themselves.
+// Empty where it holds no ticket.
+SharedBytes RedeemTickets(std::string_view floats, std::span<const SharedBytes> raw_data);
 
 struct Skeleton {
   std::string bytes;

@@ -176,18 +176,19 @@ absl::StatusOr<Tensor> Densify(const Tensor& values, const Ints& positions, cons
 absl::StatusOr<Weight> ReadWeight(const onnx::TensorProto& proto, const TensorSource& source) {
   const auto type = static_cast<DataType>(proto.data_type());
   if (type == DataType::kUndefined) return Invalid("it has no element type");
-  if (proto.has_segment()) return Unsupported("it is stored in segments");
   ABSL_RETURN_IF_ERROR(CheckRank(proto.dims_size()));
   Ints shape(proto.dims().begin(), proto.dims().end());
   ABSL_ASSIGN_OR_RETURN(const int64_t size, CheckedByteSize(type, shape));
+  if (proto.has_segment() && (proto.segment().begin() != 0 || proto.segment().end() < ElementCount(shape)))
+    return Unsupported("it is stored in segments");
   if (type == DataType::kString) return ReadStrings(proto, shape);
 
   SharedBytes bytes{nullptr, proto.raw_data()};
   const std::string_view floats(reinterpret_cast<const char*>(proto.float_data().data()),
                                 proto.float_data_size() * sizeof(float));
   if (bytes.view.empty() && (type == DataType::kFloat || type == DataType::kComplex64) &&
-      IndexOfTicket(floats, source.raw_data.size()))
-    bytes.view = floats;
+      std::ssize(floats) < size)
+    bytes = RedeemTickets(floats, source.raw_data);
   if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
     ABSL_ASSIGN_OR_RETURN(bytes, ExternalBytes(proto, size, source.external));
   } else if (const std::optional<size_t> index = IndexOfTicket(bytes.view, source.raw_data.size())) {
@@ -203,6 +204,7 @@ absl::StatusOr<Weight> ReadWeight(const onnx::TensorProto& proto, const TensorSo
 void ClearWeight(onnx::TensorProto& proto) {
   proto.clear_dims();
   proto.clear_data_type();
+  proto.clear_segment();
   proto.clear_raw_data();
   proto.clear_float_data();
   proto.clear_double_data();
