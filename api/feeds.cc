@@ -135,7 +135,7 @@ NamedValues ValuesOf(const Feed& feed) {
   return values;
 }
 
-absl::Status SaveFeed(const Feed& values, const std::filesystem::path& path) {
+absl::Status SaveFeed(const Feed& values, const std::filesystem::path& path, const Privacy& privacy) {
   NamedTensors tensors;
   const auto add = [&](std::string name, const Tensor& tensor) -> absl::Status {
     ABSL_ASSIGN_OR_RETURN(Tensor stored,
@@ -151,7 +151,7 @@ absl::Status SaveFeed(const Feed& values, const std::filesystem::path& path) {
       ABSL_RETURN_IF_ERROR(add(absl::StrCat(name, ".", i), (*value.sequence())[i]));
     }
   }
-  return SaveTensors(tensors, path);
+  return SaveTensors(tensors, path, privacy);
 }
 
 std::filesystem::path FileOf(const ValueSource& source) {

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "graph/io/privacy.h"
 #include "onnxopt/values.h"
 #include "runtime/runtime.h"
 
@@ -15,7 +16,7 @@ absl::StatusOr<Feed> ReadOutputs(const Model& model, const ValueSource& source);
 NamedValues ValuesOf(const Feed& feed);
 // As an .npz. A type that numpy lacks is stored as float32, a sequence as "name.0", "name.1" and so on, and
 // an empty optional not at all.
-absl::Status SaveFeed(const Feed& values, const std::filesystem::path& path);
+absl::Status SaveFeed(const Feed& values, const std::filesystem::path& path, const Privacy& privacy);
 
 // Empty unless the values are in a file.
 std::filesystem::path FileOf(const ValueSource& source);

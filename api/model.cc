@@ -69,4 +69,8 @@ const std::vector<std::string>& OnnxModel::input_names() const { return state_->
 
 const std::vector<std::string>& OnnxModel::output_names() const { return state_->outputs; }
 
+const std::vector<std::filesystem::path>& OnnxModel::source_files() const {
+  return state_->model.source_files;
+}
+
 }  // namespace onnxopt

@@ -10,6 +10,7 @@
 #include "graph/inference/inference.h"
 #include "graph/io/atomic_file.h"
 #include "graph/io/export.h"
+#include "graph/io/format.h"
 #include "graph/io/model_io.h"
 #include "onnxopt/onnxopt.h"
 #include "passes/declarations.h"
@@ -95,7 +96,7 @@ Checking CheckingOf(VerifyMode mode) {
 }
 
 Report MakeReport(const Model& original, const VerifiedResult& result, const Device* device,
-                  const OptimizeOptions& options) {
+                  const OptimizeOptions& options, const Privacy& privacy) {
   Report report{.operators_before = CountOperators(original),
                 .operators_after = CountOperators(result.model),
                 .passes = result.pipeline.rewrites,
@@ -109,7 +110,7 @@ Report MakeReport(const Model& original, const VerifiedResult& result, const Dev
   if (result.verdict) {
     const bool save_feed = !options.feed && !options.output_file.empty();
     report.verification =
-        ReportOf(*result.verdict, save_feed ? options.output_file.string() + ".inputs.npz" : "");
+        ReportOf(*result.verdict, save_feed ? options.output_file.string() + ".inputs.npz" : "", privacy);
     report.verification.pass = result.faulty_pass;
   } else {
     report.verification.reason = "--verify off was given";
@@ -141,6 +142,7 @@ absl::StatusOr<OptimizeResult> Optimize(const OnnxModel& source, const std::vect
   ABSL_ASSIGN_OR_RETURN(const PipelineOptions pipeline, PipelineOptionsOf(passes, options));
   ABSL_ASSIGN_OR_RETURN(const Model original, About(source, Prepare(source, options)));
   if (!options.output_file.empty()) {
+    ABSL_RETURN_IF_ERROR(io::CheckOutputName(options.output_file));
     ABSL_RETURN_IF_ERROR(CheckWritable(options.output_file));
     // The output may replace the model itself.
     ABSL_RETURN_IF_ERROR(CheckOverwritesNothing(options.output_file, Model(), {FileOf(options.feed)}));
@@ -155,14 +157,15 @@ absl::StatusOr<OptimizeResult> Optimize(const OnnxModel& source, const std::vect
   ABSL_ASSIGN_OR_RETURN(
       VerifiedResult verified,
       About(source, RunVerifiedPipeline(original, pipeline, CheckingOf(options.verify), verify)));
-  OptimizeResult result{.report = MakeReport(original, verified, device.get(), options)};
+  const Privacy privacy = PrivacyOf(original, {FileOf(options.feed)});
+  OptimizeResult result{.report = MakeReport(original, verified, device.get(), options, privacy)};
   if (result.report.written) {
     ReconcileDeclarations(verified.model, /*sharpen=*/!options.shapes.empty() || !options.dims.empty());
     result.model = ModelAccess::Wrap(std::move(verified.model), "");
     ABSL_RETURN_IF_ERROR(SaveIfAsked(ModelAccess::Read(*result.model), options, result.report.notes));
   }
   // An error would say that no model was written.
-  if (const absl::Status reported = WriteReport(result.report, options.report_file); !reported.ok())
+  if (const absl::Status reported = WriteReport(result.report, options.report_file, privacy); !reported.ok())
     result.report.notes.push_back(absl::StrCat("the report was not written: ", reported.message()));
   return result;
 }

@@ -25,7 +25,13 @@ absl::Status CheckSideOutput(const std::filesystem::path& path, const Model& mod
   return path.empty() ? absl::OkStatus() : CheckWritable(path);
 }
 
-VerificationReport ReportOf(const Verdict& verdict, const std::filesystem::path& inputs_path) {
+Privacy PrivacyOf(const Model& model, std::vector<std::filesystem::path> others) {
+  others.insert(others.end(), model.source_files.begin(), model.source_files.end());
+  return Privacy(others);
+}
+
+VerificationReport ReportOf(const Verdict& verdict, const std::filesystem::path& inputs_path,
+                            const Privacy& privacy) {
   constexpr const char* kStatuses[] = {"passed", "partial", "failed"};
   VerificationReport report{kStatuses[static_cast<int>(verdict.status)],
                             verdict.reason,
@@ -42,7 +48,7 @@ VerificationReport ReportOf(const Verdict& verdict, const std::filesystem::path&
   if (verdict.device_at_fault) report.cause = "backend";
   report.feed = ValuesOf(verdict.feed);
   if (!verdict.feed.empty() && !inputs_path.empty()) {
-    const absl::Status saved = SaveFeed(verdict.feed, inputs_path);
+    const absl::Status saved = SaveFeed(verdict.feed, inputs_path, privacy);
     if (saved.ok()) report.saved_inputs = inputs_path.string();
     if (!saved.ok()) report.notes.push_back(absl::StrCat("the inputs could not be saved: ", saved.message()));
   }

@@ -107,7 +107,7 @@ absl::StatusOr<RunResult> RunAndCollect(const OnnxModel& source, const RunModelO
     named[name] = outputs[i];
   }
   if (!options.output_file.empty()) {
-    ABSL_RETURN_IF_ERROR(SaveFeed(named, options.output_file));
+    ABSL_RETURN_IF_ERROR(SaveFeed(named, options.output_file, PrivacyOf(model, {FileOf(options.feed)})));
   }
   result.outputs = ValuesOf(named);
   return result;

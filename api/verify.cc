@@ -28,9 +28,10 @@ absl::StatusOr<VerificationReport> CompareModels(const OnnxModel& first, const O
   ABSL_ASSIGN_OR_RETURN(const VerifyOptions verify,
                         VerifyOptionsFor(original, options.feed, device.get(), options.progress));
   ABSL_ASSIGN_OR_RETURN(const Verdict verdict, About(first, Verify(original, other, verify)));
-  VerificationReport report = ReportOf(verdict, feed_file);
+  const Privacy privacy = PrivacyOf(original, inputs);
+  VerificationReport report = ReportOf(verdict, feed_file, privacy);
   report.backend = ReportOf(device.get());
-  ABSL_RETURN_IF_ERROR(WriteReport(report, options.report_file));
+  ABSL_RETURN_IF_ERROR(WriteReport(report, options.report_file, privacy));
   return report;
 }
 
@@ -46,14 +47,15 @@ absl::StatusOr<VerificationReport> CompareOutputs(const OnnxModel& source, const
   if (options.progress) options.progress({"verifying"});
   ABSL_ASSIGN_OR_RETURN(const ExpectedVerdict result,
                         About(source, VerifyExpected(model, feed, claimed, device.get())));
-  VerificationReport report = ReportOf(result.verdict, "");
+  const Privacy privacy = PrivacyOf(model, {FileOf(options.feed), FileOf(expected)});
+  VerificationReport report = ReportOf(result.verdict, "", privacy);
   report.backend = ReportOf(device.get());
   if (result.verdict.status == Verdict::Status::kFailed && report.cause.empty()) {
     report.cause = !result.explained_by                      ? "wrong-result"
                    : result.explained_by == Precision::kTf32 ? "tf32"
                                                              : "float16";
   }
-  ABSL_RETURN_IF_ERROR(WriteReport(report, options.report_file));
+  ABSL_RETURN_IF_ERROR(WriteReport(report, options.report_file, privacy));
   return report;
 }
 

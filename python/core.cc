@@ -11,6 +11,12 @@ nb::list ListOf(const std::vector<std::string>& names) {
   return list;
 }
 
+nb::list SourceFilesOf(const OnnxModel& model) {
+  nb::list list;
+  for (const std::filesystem::path& path : model.source_files()) list.append(path);
+  return list;
+}
+
 // None where the model is too large for one message.
 nb::object BytesOf(const OnnxModel& model) {
   const std::optional<std::string> bytes = Call([&]() -> absl::StatusOr<std::optional<std::string>> {
@@ -159,6 +165,7 @@ void Define(nb::module_& module) {
                   })
       .def("save", [](const OnnxModel& model, const Path& path) { Call([&] { return model.Save(path); }); })
       .def("to_bytes", BytesOf)
+      .def("source_files", SourceFilesOf)
       .def("input_names", [](const OnnxModel& model) { return ListOf(model.input_names()); })
       .def("output_names", [](const OnnxModel& model) { return ListOf(model.output_names()); });
   module.def("optimize", Optimize)

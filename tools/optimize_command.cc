@@ -159,9 +159,9 @@ int OptimizeCommand(int argc, char** argv) {
   bool list_passes = false, quiet = false, version = false;
   OptimizeOptions options;
   OnnxsimArguments onnxsim;
-  line.Add("IN", "", TakeText(input), "The model: .onnx or .onnxtxt");
+  line.Add("IN", "", TakeText(input), "The model: .onnx, .onnxtxt, .textproto or .json");
   line.Add("OUT,-o,--output", "FILE", TakeText(options.output_file),
-           "Where the result goes: .onnx or .onnxtxt");
+           "Where the result goes: .onnx, .onnxtxt, .textproto or .json");
   AddOptimizerFlags(line, options);
   line.AddSwitch("-q,--quiet", quiet, "Show no progress, and print the summary only on a failure");
   line.AddSwitch("--list-passes", list_passes, "Print the passes and exit");

@@ -21,7 +21,7 @@ struct SaveModelOptions {
 // Immutable and cheap to copy, so any number of threads may use one at once.
 class OnnxModel {
  public:
-  // The binary form, or the text form where the name ends in .onnxtxt, with external data of any size.
+  // In the form that the name says (docs/files.md), with external data of any size.
   // Weights stay in their files: do not write into those while this model, or one made from it, lives.
   ONNXOPT_API static absl::StatusOr<OnnxModel> Load(const std::filesystem::path& path);
   // A serialized ModelProto, which must hold its own weights.
@@ -33,7 +33,8 @@ class OnnxModel {
   OnnxModel(const OnnxModel&) = default;
   OnnxModel& operator=(const OnnxModel&) = default;
 
-  // The file appears whole or not at all, also where it replaces the model's own.
+  // The file appears whole or not at all, also where it replaces the model's own. It is as private as
+  // the source files.
   ONNXOPT_API absl::Status Save(const std::filesystem::path& path,
                                 const SaveModelOptions& options = {}) const;
   // A serialized ModelProto. Fails with ResourceExhausted above 2 GiB.
@@ -42,6 +43,8 @@ class OnnxModel {
   // In the graph's order. The inputs include those that have a default.
   ONNXOPT_API const std::vector<std::string>& input_names() const;
   ONNXOPT_API const std::vector<std::string>& output_names() const;
+  // The files that it was read from, or the model that it was made from: its own, then its external data.
+  ONNXOPT_API const std::vector<std::filesystem::path>& source_files() const;
 
  private:
   friend struct ModelAccess;

@@ -34,16 +34,34 @@ bool IsStream(const fs::path& path) {
 }
 
 // A file without a name leaves nothing behind even when the process is killed. -1 where the system has none.
-int OpenNameless([[maybe_unused]] const fs::path& folder) {
+int OpenNameless([[maybe_unused]] const fs::path& folder, [[maybe_unused]] mode_t mode) {
 #ifdef O_TMPFILE
-  if (access("/proc/self/fd", X_OK) == 0) return open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
+  if (access("/proc/self/fd", X_OK) == 0) return open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
 #endif
   return -1;
 }
 
+// Some file systems cannot sync.
+bool Sync(int descriptor) { return fsync(descriptor) == 0 || errno == EINVAL || errno == ENOTSUP; }
+
+// A folder that can be written need not be readable, so a failure is no error.
+void SyncFolderOf(const fs::path& path) {
+  const int descriptor = open(FolderOf(path).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  fsync(descriptor);
+  close(descriptor);
+}
+
+// Gives the file `wanted`, as far as `privacy` allows. Some file systems have no modes, so a failure is no
+// error.
+void SetMode(int descriptor, mode_t wanted, const Privacy& privacy) {
+  const bool in_group = privacy.group() && fchown(descriptor, static_cast<uid_t>(-1), *privacy.group()) == 0;
+  fchmod(descriptor, wanted & (in_group ? privacy.mode() : privacy.ModeInOtherGroup()));
+}
+
 }  // namespace
 
-absl::StatusOr<PendingFile> PendingFile::Create(const fs::path& target) {
+absl::StatusOr<PendingFile> PendingFile::Create(const fs::path& target, Privacy privacy) {
   PendingFile file(target);
   if (IsStream(target)) {
     file.is_stream_ = true;
@@ -56,21 +74,27 @@ absl::StatusOr<PendingFile> PendingFile::Create(const fs::path& target) {
   if (!replaces && (errno != ENOENT || !target.has_filename())) return file.Failure(errno);
   if (replaces && S_ISDIR(earlier.st_mode)) return file.Failure(EISDIR);
 
-  file.descriptor_ = OpenNameless(FolderOf(target));
+  privacy.AddIfPresent(target);
+  file.privacy_ = privacy;
+  // A file that has a name can be opened at once, before it is given to the right group.
+  file.descriptor_ = OpenNameless(FolderOf(target), 0666 & privacy.mode());
   if (file.descriptor_ < 0) {
     fs::path temporary = TemporaryBeside(target);
-    file.descriptor_ = open(temporary.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
+    file.descriptor_ =
+        open(temporary.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666 & privacy.ModeInOtherGroup());
     if (file.descriptor_ < 0) return file.Failure(errno);
     file.temporary_ = std::move(temporary);
   }
-  // A private file stays private. Some file systems have no modes, so a failure is no error.
-  if (replaces) fchmod(file.descriptor_, earlier.st_mode & 0777);
+  struct stat created{};
+  if (fstat(file.descriptor_, &created) != 0) return file.Failure(errno);
+  SetMode(file.descriptor_, replaces ? earlier.st_mode : created.st_mode, privacy);
   return file;
 }
 
 PendingFile::PendingFile(PendingFile&& other) noexcept
     : target_(std::move(other.target_)),
       temporary_(std::exchange(other.temporary_, {})),
+      privacy_(other.privacy_),
       descriptor_(std::exchange(other.descriptor_, -1)),
       is_stream_(other.is_stream_) {}
 
@@ -94,6 +118,7 @@ absl::Status PendingFile::Write(std::string_view bytes) {
 
 absl::Status PendingFile::Close() {
   if (descriptor_ < 0) return absl::OkStatus();
+  if (!is_stream_ && !Sync(descriptor_)) return Failure(errno);
   if (!is_stream_ && temporary_.empty()) {
     fs::path temporary = TemporaryBeside(target_);
     const std::string self = absl::StrCat("/proc/self/fd/", descriptor_);
@@ -102,18 +127,22 @@ absl::Status PendingFile::Close() {
     }
     temporary_ = std::move(temporary);
   }
+  // A model that is published next may read this file under its temporary name.
+  if (!is_stream_) SyncFolderOf(target_);
   return close(std::exchange(descriptor_, -1)) == 0 ? absl::OkStatus() : Failure(errno);
 }
 
 absl::Status PendingFile::Publish() {
   ABSL_RETURN_IF_ERROR(Close());
-  if (!is_stream_ && rename(temporary_.c_str(), target_.c_str()) != 0) return Failure(errno);
+  if (is_stream_) return absl::OkStatus();
+  if (rename(temporary_.c_str(), target_.c_str()) != 0) return Failure(errno);
   temporary_.clear();
+  SyncFolderOf(target_);
   return absl::OkStatus();
 }
 
 absl::StatusOr<PendingFile> PendingFile::Duplicate() const {
-  ABSL_ASSIGN_OR_RETURN(PendingFile copy, Create(target_));
+  ABSL_ASSIGN_OR_RETURN(PendingFile copy, Create(target_, privacy_));
   constexpr size_t kPiece = 1 << 30;
   for (off64_t offset = 0;;) {
     // The first shares the blocks where the file system can, but not every one has it.
@@ -124,8 +153,8 @@ absl::StatusOr<PendingFile> PendingFile::Duplicate() const {
   }
 }
 
-absl::Status WriteFileAtomically(const fs::path& path, std::string_view contents) {
-  ABSL_ASSIGN_OR_RETURN(PendingFile file, PendingFile::Create(path));
+absl::Status WriteFileAtomically(const fs::path& path, std::string_view contents, const Privacy& privacy) {
+  ABSL_ASSIGN_OR_RETURN(PendingFile file, PendingFile::Create(path, privacy));
   ABSL_RETURN_IF_ERROR(file.Write(contents));
   return file.Publish();
 }

@@ -1,4 +1,4 @@
-// Reading and writing models: ONNX's binary form, its text form (.onnxtxt), and external data.
+// Reading and writing models: ONNX's binary form, the forms of text in format.h, and external data.
 #pragma once
 
 #include <filesystem>
@@ -8,9 +8,6 @@
 #include "graph/model.h"
 
 namespace onnxopt {
-
-// Whether the name ends in .onnxtxt, in any case.
-bool IsTextPath(const std::filesystem::path& path);
 
 // The extension picks the form. Large weights stay in their files, mapped. Nodes are sorted, checked against
 // their schemas and given unique value names, but types are not inferred yet. Errors name the file.
@@ -28,7 +25,8 @@ struct SaveOptions {
   std::function<void(const std::string& message)> warn;
 };
 
-// The output appears whole or not at all, also where it replaces the model's own source.
+// The output appears whole or not at all, also where it replaces the model's own source. It is as private as
+// the model's source files.
 absl::Status SaveModel(const Model& model, const std::filesystem::path& path,
                        const SaveOptions& options = {});
 absl::StatusOr<std::string> SerializeModel(const Model& model);

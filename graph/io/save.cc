@@ -1,13 +1,18 @@
 #include "graph/io/atomic_file.h"
 #include "graph/io/export.h"
+#include "graph/io/format.h"
 #include "graph/io/limits.h"
 #include "graph/io/model_io.h"
+#include "graph/io/protobuf_text.h"
 #include "graph/io/text_form.h"
 
 namespace onnxopt {
 namespace {
 
 namespace fs = std::filesystem;
+
+// Protobuf's forms of text take up to four characters for a byte, and some for the fields' names.
+constexpr int64_t kMaxProtobufTextWeights = kMaxModelBytes / 5;
 
 // The one spelling of a folder's entry, which may itself be a link.
 fs::path EntryOf(const fs::path& path) {
@@ -25,17 +30,26 @@ bool Replaces(const fs::path& output, const fs::path& source) {
 class Saver {
  public:
   Saver(const Model& model, const fs::path& path, const SaveOptions& options)
-      : model_(model), path_(path), data_path_(path.string() + ".data"), options_(options) {}
+      : model_(model),
+        path_(path),
+        data_path_(path.string() + ".data"),
+        format_(io::FormatOf(path)),
+        options_(options),
+        privacy_(model.source_files) {}
 
   absl::Status Save() {
+    ABSL_RETURN_IF_ERROR(io::CheckOutputName(path_));
     ABSL_ASSIGN_OR_RETURN(const io::EncodedModel encoded, EncodeInFittingLayout());
     const bool has_data = encoded.data.size() > 0;
     ABSL_RETURN_IF_ERROR(ProtectSource(path_));
     if (has_data) {
       ABSL_RETURN_IF_ERROR(ProtectSource(data_path_));
+      // Weights may move from one file of the pair to the other.
+      privacy_.AddIfPresent(path_);
+      privacy_.AddIfPresent(data_path_);
     }
     total_ = encoded.model.size() + encoded.data.size();
-    ABSL_ASSIGN_OR_RETURN(PendingFile model_file, PendingFile::Create(path_));
+    ABSL_ASSIGN_OR_RETURN(PendingFile model_file, PendingFile::Create(path_, privacy_));
     if (has_data && model_file.is_stream()) {
       return Invalid(path_.string(), ": a model with external data needs a regular file");
     }
@@ -47,14 +61,18 @@ class Saver {
 
  private:
   absl::StatusOr<io::EncodedModel> Encode(const std::string& data_location) const {
-    return Within(path_.string(),
-                  (IsTextPath(path_) ? io::EncodeText : io::EncodeBinary)(model_, data_location));
+    return Within(path_.string(), format_ == io::Format::kBinary ? io::EncodeBinary(model_, data_location)
+                                  : format_ == io::Format::kOnnxText
+                                      ? io::EncodeText(model_, data_location)
+                                      : io::EncodeProtobufText(model_, format_, data_location));
   }
 
   absl::StatusOr<io::EncodedModel> EncodeInFittingLayout() const {
     if (!options_.external_data) {
       ABSL_ASSIGN_OR_RETURN(io::EncodedModel whole, Within(path_.string(), io::EncodeBinary(model_, "")));
-      if (whole.model.size() <= kMaxModelBytes) return IsTextPath(path_) ? Encode("") : std::move(whole);
+      const bool is_protobuf_text = format_ == io::Format::kTextProto || format_ == io::Format::kJson;
+      if (whole.model.size() <= (is_protobuf_text ? kMaxProtobufTextWeights : kMaxModelBytes))
+        return format_ == io::Format::kBinary ? std::move(whole) : Encode("");
     }
     ABSL_ASSIGN_OR_RETURN(io::EncodedModel split, Encode(data_path_.filename()));
     if (split.model.size() <= kMaxModelBytes) return split;
@@ -95,7 +113,7 @@ class Saver {
   }
 
   absl::Status PublishWithData(PendingFile& model_file, const io::Content& data) {
-    ABSL_ASSIGN_OR_RETURN(PendingFile data_file, PendingFile::Create(data_path_));
+    ABSL_ASSIGN_OR_RETURN(PendingFile data_file, PendingFile::Create(data_path_, privacy_));
     if (data_file.is_stream()) return Invalid(data_path_.string(), ": is not a regular file");
     ABSL_RETURN_IF_ERROR(Fill(data_file, data));
     std::error_code ignored;
@@ -114,7 +132,7 @@ class Saver {
     ABSL_ASSIGN_OR_RETURN(PendingFile interim_data, data_file.Duplicate());
     for (PendingFile* file : {&interim_data, &data_file, &model_file}) ABSL_RETURN_IF_ERROR(file->Close());
     ABSL_ASSIGN_OR_RETURN(const io::EncodedModel interim, Encode(interim_data.temporary_path().filename()));
-    ABSL_ASSIGN_OR_RETURN(PendingFile interim_model, PendingFile::Create(path_));
+    ABSL_ASSIGN_OR_RETURN(PendingFile interim_model, PendingFile::Create(path_, privacy_));
     ABSL_RETURN_IF_ERROR(Fill(interim_model, interim.model));
     ABSL_RETURN_IF_ERROR(Publish(interim_model));
     absl::Status status = Publish(data_file);
@@ -128,7 +146,9 @@ class Saver {
 
   const Model& model_;
   const fs::path path_, data_path_;
+  const io::Format format_;
   const SaveOptions& options_;
+  Privacy privacy_;
   int64_t written_ = 0, total_ = 0;
 };
 

@@ -165,9 +165,9 @@ absl::StatusOr<NamedTensors> LoadTensors(const fs::path& path, std::string_view 
                                          : Within(path.string(), LoadNpz(path));
 }
 
-absl::Status SaveTensors(const NamedTensors& tensors, const fs::path& path) {
+absl::Status SaveTensors(const NamedTensors& tensors, const fs::path& path, const Privacy& privacy) {
   ABSL_ASSIGN_OR_RETURN(const std::string bytes, Within(path.string(), EncodeNpz(tensors)));
-  return WriteFileAtomically(path, bytes);
+  return WriteFileAtomically(path, bytes, privacy);
 }
 
 }  // namespace onnxopt

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "graph/io/privacy.h"
 #include "graph/tensor.h"
 
 namespace onnxopt {
@@ -18,7 +19,8 @@ using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 absl::StatusOr<NamedTensors> LoadTensors(const std::filesystem::path& path, std::string_view stem,
                                          std::span<const std::string> names);
 // Writes an .npz, whole or not at all. Fails on a type that numpy lacks.
-absl::Status SaveTensors(const NamedTensors& tensors, const std::filesystem::path& path);
+absl::Status SaveTensors(const NamedTensors& tensors, const std::filesystem::path& path,
+                         const Privacy& privacy = {});
 bool NumpyHasType(DataType type);
 
 }  // namespace onnxopt

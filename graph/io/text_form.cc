@@ -169,17 +169,20 @@ absl::Status ApplyNotes(std::span<const std::string_view> notes, onnx::ModelProt
   return absl::OkStatus();
 }
 
-// Also refuses nesting that would overflow the stack of libonnx's recursive parser.
-absl::StatusOr<std::vector<std::string_view>> FindNotes(std::string_view text) {
+// Also refuses nesting that would overflow the stack of libonnx's recursive parser, and makes a line feed of
+// each carriage return that ends a line alone, since nothing else ends a comment there.
+absl::StatusOr<std::vector<std::string_view>> FindNotes(std::string& text) {
   std::vector<std::string_view> notes;
   int braces = 0, parentheses = 0;
   for (size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
     if (c == '"') {
       for (++at; at < text.size() && text[at] != '"'; ++at) at += text[at] == '\\';
+    } else if (c == '\r' && text[at + 1] != '\n') {
+      text[at] = '\n';
     } else if (c == '#') {
-      std::string_view comment = text.substr(at, text.find('\n', at) - at);
-      at += comment.size();
+      std::string_view comment = std::string_view(text).substr(at, text.find_first_of("\r\n", at) - at);
+      at += comment.size() - 1;
       if (absl::ConsumePrefix(&comment, kNotePrefix)) notes.push_back(comment);
     }
     braces = std::max(braces + (c == '{') - (c == '}'), 0);
@@ -247,11 +250,11 @@ absl::Status CheckSame(const Parts& wanted, const Parts& got) {
 
 }  // namespace
 
-absl::StatusOr<Model> ImportText(std::string_view text, ExternalData* external) {
-  absl::ConsumePrefix(&text, "\xEF\xBB\xBF");
+absl::StatusOr<Model> ImportText(std::string_view file, ExternalData* external) {
+  std::string text(file);
   ABSL_ASSIGN_OR_RETURN(const std::vector<std::string_view> notes, FindNotes(text));
   onnx::ModelProto proto;
-  ABSL_RETURN_IF_ERROR(Parser(std::string(text)).ParseModel(proto));
+  ABSL_RETURN_IF_ERROR(Parser(text).ParseModel(proto));
   ABSL_RETURN_IF_ERROR(ApplyNotes(notes, proto));
   if (!proto.has_ir_version() || proto.opset_import().empty()) {
     return Invalid(R"(the text must start with a header such as <ir_version: 8, opset_import: ["" : 17]>)");

@@ -15,7 +15,7 @@
 
 namespace onnxopt::io {
 
-absl::StatusOr<Model> ImportText(std::string_view text, ExternalData* external);
+absl::StatusOr<Model> ImportText(std::string_view file, ExternalData* external);
 // Reads the text back, and fails unless that gives every field of the model.
 absl::StatusOr<EncodedModel> EncodeText(const Model& model, const std::string& data_location);
 

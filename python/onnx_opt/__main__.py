@@ -3,12 +3,15 @@
 import argparse
 import pkgutil
 import sys
+import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from .diagnosis import Isolated, OnnxRuntime, OpenVino, Runner, diagnose
+from .diagnosis.storage import save_model
+from .diagnosis.suspect import simplest_model
 
 _SOUND, _FAULT, _BAD_INPUT = 0, 1, 2
 
@@ -72,6 +75,12 @@ def _reproducer_path(arguments: argparse.Namespace) -> Path:
     for written in (path, Path(f"{path}.inputs.npz")):
         if written.resolve() in given:
             raise ValueError(f"{written}: the reproducer would replace this input; choose another name with -o")
+    # The library refuses some names.
+    with tempfile.TemporaryDirectory(prefix="onnx-opt-") as folder:
+        try:
+            save_model(simplest_model(), Path(folder, path.name))
+        except ValueError as error:
+            raise ValueError(str(error).replace(str(Path(folder, path.name)), str(path))) from error
     return path
 
 

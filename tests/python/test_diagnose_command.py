@@ -42,6 +42,29 @@ def test_a_fault_is_saved_with_its_feed(capsys):
     assert names(reproducer) == ["bend1"] and not is_right(wrong_at_bend, reproducer, feed)
 
 
+@pytest.mark.parametrize("secret", [None, "tower.onnx", "weights", "feed.npz", "bug.onnx"])
+def test_a_reproducer_is_as_private_as_its_sources(tmp_path, secret):
+    onnx.save(tower(2), "tower.onnx", save_as_external_data=True, location="weights", size_threshold=0)
+    (tmp_path / "bug.onnx").touch()
+    for path in tmp_path.iterdir():
+        path.chmod(0o600 if path.name == secret else 0o644)
+    assert diagnose("--runtime", "python:planted_faults:wrong_at_bend", "--input", "feed.npz", "-o", "bug.onnx") == 1
+    (tmp_path / "plain").touch()
+    wanted = (tmp_path / "plain").stat().st_mode & (0o600 if secret else 0o644)
+    assert [path.stat().st_mode & 0o777 for path in tmp_path.glob("bug.*")] == [wanted, wanted]
+    assert not list(tmp_path.glob("onnx-opt-*"))
+
+
+def test_a_reproducer_has_the_form_that_its_name_says(capsys):
+    assert diagnose("--runtime", "python:planted_faults:wrong_at_bend", "-o", "bug.json") == 1
+    assert names(onnx.load("bug.json")) == ["bend1"]
+    assert onnx_opt.diagnose("bug.json", wrong_at_bend, "bug.json.inputs.npz").node == "bend1"
+    capsys.readouterr()
+    assert diagnose("--runtime", "python:planted_faults:wrong_at_bend", "-o", "bug.ort") == 2
+    printed = capsys.readouterr()
+    assert printed.err.startswith("onnx_opt: bug.ort: ") and not printed.out
+
+
 def test_a_reproducer_can_be_saved_in_the_text_form():
     assert diagnose("--runtime", "python:planted_faults:wrong_at_bend", "-o", "bug.ONNXTXT") == 1
     assert onnx_opt.diagnose("bug.ONNXTXT", wrong_at_bend, "bug.ONNXTXT.inputs.npz").node == "bend1"

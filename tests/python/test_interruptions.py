@@ -65,6 +65,16 @@ def test_each_step_leaves_the_earlier_model_or_the_new_one(tool, output, externa
     assert survivors == ({False, True} if external else {False})
 
 
+def test_each_file_reaches_the_disk_before_its_rename_and_the_folder_after(tool):
+    save_model(tool, "in.onnx", 0, external=True)
+    injection = {"LD_PRELOAD": str(PRELOAD), "FAULT_STEP": "1000000", "FAULT_TRACE": "1"}
+    command = ["onnx-opt", "in.onnx", "in.onnx", "--external-data"]
+    done = subprocess.run(command, cwd=tool.folder, env=os.environ | injection, capture_output=True, text=True)
+    steps = [line for line in done.stderr.splitlines() if line in ("sync-file", "sync-folder", "rename")]
+    assert done.returncode == 0
+    assert steps == ["sync-file", "sync-folder"] * 4 + ["rename", "sync-folder"] * 3
+
+
 def test_a_limit_on_the_size_of_files_gets_a_message(tool):
     save_model(tool, "in.onnx", 0, external=False)
     earlier = (tool.folder / "in.onnx").read_bytes()

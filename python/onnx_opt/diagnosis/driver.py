@@ -1,14 +1,17 @@
 """`diagnose` itself."""
 
+import os
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from onnx import helper
 
 import onnx_opt
-from onnx_opt._models import AnyModel, AnyPath
+from onnx_opt._models import AnyModel, AnyPath, open_model
 
 from . import remedies, wording
 from .cuts import Case
@@ -16,6 +19,7 @@ from .declarations import element_type
 from .feeds import read_feed
 from .finding import Finding, first_fault
 from .precision import find_cause
+from .private_files import permissions_of
 from .result import Cause, Diagnosis
 from .search import MOST_NEEDED_STEPS
 from .steps import label
@@ -45,12 +49,18 @@ def diagnose(model: AnyModel, run: Runner, feed: Mapping[str, Any] | AnyPath | N
         feed = onnx_opt.make_feed(model)
     with suppress(onnx_opt.UnsupportedError):
         onnx_opt.run(model, feed)
+    sources = permissions_of(_files_of(model, feed))
     with lightened(load_model(model)) as light:
         try:
-            return _diagnose(Case(light, read_feed(feed, light)), run)
+            return replace(_diagnose(Case(light, read_feed(feed, light)), run), _sources=sources)
         except UnicodeDecodeError as error:
             # protobuf reads such a name as bytes, but cannot write it into a cut.
             raise ValueError(f"the model's name {error.object!r} is not UTF-8; rename it to diagnose") from error
+
+
+def _files_of(model: AnyModel, feed: Mapping[str, Any] | AnyPath) -> list[Path]:
+    files = open_model(model).source_files() if isinstance(model, str | os.PathLike) else []
+    return files if isinstance(feed, Mapping) else [*files, Path(feed)]
 
 
 def _diagnose(whole: Case, run: Runner) -> Diagnosis:

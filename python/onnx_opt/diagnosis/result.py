@@ -8,6 +8,7 @@ from typing import Literal
 import onnx
 
 from .feeds import save_feed
+from .private_files import Permission, staged
 from .storage import save_model
 from .values import Values
 
@@ -35,15 +36,19 @@ class Diagnosis:
     runs: int = 0
     """How often the runtime was called."""
     text: str = field(default="", repr=False)
+    _sources: tuple[Permission, ...] = field(default=(), repr=False, compare=False)
 
     def __str__(self) -> str:
         return self.text
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Writes the reproducer to `path` and its feed to `<path>.inputs.npz`, which it returns."""
+        """Writes the reproducer to `path` and its feed to `<path>.inputs.npz`, which it returns.
+
+        Both are as private as the files that the model and the feed came from.
+        """
         if self.reproducer is None or self.feed is None:
             raise ValueError("no fault was found, so there is no reproducer to save")
-        inputs = Path(f"{os.fspath(path)}.inputs.npz")
-        save_model(self.reproducer, Path(path))
-        save_feed(self.feed, inputs)
-        return inputs
+        with staged(Path(path), self._sources) as draft:
+            save_model(self.reproducer, draft)
+            save_feed(self.feed, Path(f"{draft}.inputs.npz"))
+        return Path(f"{os.fspath(path)}.inputs.npz")

@@ -13,10 +13,12 @@ from .weights import moved_to
 
 # Runtimes want shapes and axes in the model itself.
 _LEAST_EXTERNAL_ELEMENTS = 256
+# Names that do not stand for ONNX's binary form. The library reads and writes them, or refuses them.
+_OTHER_FORMS = {".onnxtxt", ".onnxtext", ".textproto", ".txtpb", ".prototxt", ".pbtxt", ".json", ".onnxjson", ".ort"}
 
 
-def _is_text_form(path: AnyPath) -> bool:
-    return Path(path).suffix.lower() == ".onnxtxt"
+def _is_binary(path: AnyPath) -> bool:
+    return Path(path).suffix.lower() not in _OTHER_FORMS
 
 
 def load_model(model: AnyModel) -> onnx.ModelProto:
@@ -27,7 +29,7 @@ def load_model(model: AnyModel) -> onnx.ModelProto:
         return onnx.load_model_from_string(bytes(model))
     # The library would sort and rename, and a runtime should get the model as it is. But only the library reads the
     # whole text form, and weights behind the links of a model hub's cache.
-    if not _is_text_form(model):
+    if _is_binary(model):
         with suppress(onnx.checker.ValidationError):
             return onnx.load(model, format="protobuf")
     return to_proto(open_model(model))
@@ -35,7 +37,7 @@ def load_model(model: AnyModel) -> onnx.ModelProto:
 
 def save_model(model: onnx.ModelProto, path: Path) -> None:
     """Weights go to `<path>.data` where the model does not fit one message."""
-    if _is_text_form(path):
+    if not _is_binary(path):
         open_model(model).save(path)
         return
     message = serialized(model)
