@@ -11,7 +11,9 @@ namespace {
 
 using Weights = std::vector<std::optional<Weight>>;
 
-constexpr double kMaxWork = 1e10;
+// In the runtime's nanoseconds, what any fold may take: some for the node, and some for each byte that it
+// reads or writes. What it needs beyond that comes out of the folder's spare work.
+constexpr double kWorkPerFold = 1e6, kWorkPerByte = 200;
 // Smaller results are simply kept in memory.
 constexpr int64_t kMinRecipeBytes = 64 << 10;
 constexpr int kMaxRecipeDepth = 16;
@@ -115,9 +117,14 @@ absl::StatusOr<Weights> Folder::Fold(const Node& node, int64_t max_bytes) {
   if (std::optional<Weight> recipe = MakeRecipe(node)) return Weights{std::move(recipe)};
 
   const Weights inputs = InputsOf(node);
-  int64_t room = max_bytes + (64 << 20);
-  for (const std::optional<Weight>& input : inputs) room += input ? 4 * input->byte_size() : 0;
-  ABSL_ASSIGN_OR_RETURN(const std::vector<Datum> outputs, Evaluate(node, inputs, {kMaxWork, room}));
+  int64_t read = 0;
+  for (const std::optional<Weight>& input : inputs) read += input ? input->byte_size() : 0;
+  const double own_work =
+      kWorkPerFold + kWorkPerByte * static_cast<double>(read + OutputBytes(node).value_or(0));
+  const Budget budget{own_work + spare_work_, max_bytes + (64 << 20) + 4 * read, std::make_shared<double>(0)};
+  absl::StatusOr<std::vector<Datum>> evaluated = Evaluate(node, inputs, budget);
+  spare_work_ -= std::max(*budget.spent - own_work, 0.0);
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Datum> outputs, std::move(evaluated));
   Weights results(node.outputs().size());
   for (size_t i = 0; i < results.size(); ++i) {
     if (!node.output(i)) continue;

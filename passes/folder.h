@@ -36,6 +36,8 @@ class Folder {
 
   std::optional<Weight> MakeRecipe(const Node& node);
 
+  // Shared by all folds that are dear for their size, so that a small file cannot keep the pipeline busy.
+  double spare_work_ = 1e9;
   // By their first input, which they keep alive.
   std::multimap<const void*, Made> recipes_;
   // How many nodes reading each recipe runs.

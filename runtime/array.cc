@@ -63,7 +63,7 @@ Array Adopt(Engine& engine, Ints shape, std::vector<T> values) {
 
 template <typename T>
 absl::StatusOr<std::vector<T>> ReadAs(const Array& array) {
-  ABSL_RETURN_IF_ERROR(array.engine().Reserve(array.shape()));
+  ABSL_RETURN_IF_ERROR(array.engine().Reserve(array.shape(), 3));
   ABSL_ASSIGN_OR_RETURN(const Tensor tensor, ReadOnHost(array.Cast(kDataTypeOf<T>)));
   return std::vector<T>(tensor.values<T>().begin(), tensor.values<T>().end());
 }
@@ -286,7 +286,7 @@ Array Scalar(Engine& engine, DataType type, double value) {
 }
 
 Array Iota(Engine& engine, int64_t count) {
-  if (!engine.Reserve({count}).ok()) return Array(engine);
+  if (!engine.Reserve({count}, 3).ok()) return Array(engine);
   Ints values(count);
   std::iota(values.begin(), values.end(), 0);
   return FromHost(engine, {count}, std::move(values));

@@ -99,7 +99,6 @@ Array Reduce(MapOp op, const Array& x, const Ints& axes) {
   }
   Ints folded_axes = axes;
   std::ranges::sort(folded_axes);
-  engine.Charge(static_cast<double>(x.size()));
   const Array ordered = Widest(x).Transpose(Join({kept_axes, folded_axes}));
   const Array totals = Produce(engine, ordered.type(), shape, [&](Backend& backend, void* out) {
     return backend.Reduce(op, ordered.view(), static_cast<int>(kept_axes.size()), out);
@@ -132,7 +131,6 @@ Array Contract(const Array& a, const Array& b, int kept) {
   const Ints shape = CommonShape(a.engine(), a.shape(), b.shape());
   const Array x = Widest(a).Broadcast(shape), y = Widest(b).Broadcast(shape);
   if (x.size() == 0) return Zeros(a, Part(shape, 0, kept));
-  a.engine().Charge(static_cast<double>(x.size()));
   const Array sums = Produce(a.engine(), x.type(), Part(shape, 0, kept), [&](Backend& backend, void* out) {
     return backend.Contract(x.view(), y.view(), std::min(kept, x.rank()), out);
   });
@@ -155,9 +153,6 @@ Array MatMul(const Array& a, const Array& b) {
   const Ints batch = CommonShape(engine, Part(a.shape(), 0, a.rank() - 2), Part(b.shape(), 0, b.rank() - 2));
   const Ints shape = Join({batch, {a.dim(-2), b.dim(-1)}});
   if (a.size() == 0 || b.size() == 0) return Zeros(a, shape);
-  double work = static_cast<double>(depth);
-  for (int64_t size : shape) work *= static_cast<double>(size);
-  engine.Charge(work);
   const Array x = AsMatrices(Widest(AsFactor(a)), batch), y = AsMatrices(Widest(AsFactor(b)), batch);
   const Array product = Produce(engine, x.type(), shape, [&](Backend& backend, void* out) {
     return backend.MatMul(x.view(), y.view(), out);
@@ -188,7 +183,6 @@ Array ScatterRows(const Array& data, Ints rows, const Array& updates, std::optio
   }
   const Array targets = FromHost(data.engine(), {count}, std::move(rows));
   const Array source = updates.Dense().Reshape({count, CountOf(data.shape(), 1)});
-  data.engine().Charge(static_cast<double>(source.size()));
   return Produce(data.engine(), data.type(), data.shape(), [&](Backend& backend, void* out) -> absl::Status {
     ABSL_RETURN_IF_ERROR(backend.Copy(data.view(), out, DenseStrides(data.shape())));
     return count == 0 ? absl::OkStatus() : backend.Scatter(source.view(), targets.view(), combine, out);

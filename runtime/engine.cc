@@ -1,10 +1,12 @@
 #include "runtime/engine.h"
 
+#include <cmath>
 #include <random>
 
 #include "runtime/cpu/cpu_backend.h"
 #include "runtime/cuda/cuda_backend.h"
 #include "runtime/device.h"
+#include "runtime/metered_backend.h"
 
 namespace onnxopt::runtime {
 
@@ -13,6 +15,10 @@ Engine::Engine(const RunOptions& options)
   if (options.device) {
     device_ = std::make_unique<cuda::CudaBackend>(options.device->memory(), *host_,
                                                   options.precision == Precision::kTf32);
+  }
+  if (std::isfinite(options.budget.work)) {
+    host_ = Metered(std::move(host_), *this);
+    if (device_) device_ = Metered(std::move(device_), *this);
   }
   UseHost(false);
 }
@@ -55,7 +61,7 @@ std::optional<int64_t> Engine::Admit(DataType type, std::span<const int64_t> sha
 }
 
 std::shared_ptr<void> Engine::Allocate(DataType type, std::span<const int64_t> shape) {
-  const std::optional<int64_t> bytes = Admit(type, shape);
+  const std::optional<int64_t> bytes = Admit(type, shape, 0);
   if (!bytes) return nullptr;
   if (type == DataType::kString) NoteHostWork();
   absl::StatusOr<std::shared_ptr<void>> allocated = backend_->Allocate(type, shape);

@@ -18,8 +18,8 @@ namespace {
 
 using Data = std::vector<Datum>;
 
-// About what these take, in the time of one element's work.
-constexpr double kNodeWork = 1000, kInstantiationWorkPerNode = 10000;
+// About what these take, in nanoseconds.
+constexpr double kNodeWork = 1500, kObserverWork = 500, kInstantiationWorkPerNode = 10000;
 // Functions may call themselves, and the stack must hold.
 constexpr int kMaxNesting = 128;
 
@@ -240,6 +240,7 @@ class Executor : public SubgraphRunner {
     ABSL_ASSIGN_OR_RETURN(Data inputs, FetchAll(node.inputs()));
     absl::StatusOr<Data> outputs = Compute(step, inputs);
     if (observer) {
+      if (outputs.ok() && !engine_.Charge(kObserverWork)) return engine_.Take();
       ABSL_RETURN_IF_ERROR(MoveToHost(inputs));
       if (absl::IsUnimplemented(outputs.status())) {
         outputs = observer->StandIn(node, inputs, outputs.status());

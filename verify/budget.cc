@@ -5,7 +5,10 @@
 namespace onnxopt {
 namespace {
 
-constexpr double kLeastWork = 2e11, kWorkPerWeightByte = 32;
+constexpr double kSecond = 1e9;
+constexpr double kLeastWork = 8 * kSecond, kWorkPerNode = 0.02 * kSecond;
+// A small network uses each weight at many pixels, so the first bytes earn the most.
+constexpr double kWorkPerFirstByte = kSecond / 1000, kFirstBytes = 240e3, kWorkPerByte = 200;
 // The original's run, the other model's, and a float64 run that takes twice as long.
 constexpr double kRunsInTrial = 4;
 
@@ -20,9 +23,12 @@ Budget BudgetFor(const Model& model, bool has_feed) {
     weights += bytes;
     largest = std::max(largest, bytes);
   });
+  double nodes = 0;
+  ForEachNode(*model.graph, [&](const Node&) { ++nodes; });
   constexpr auto kMost = static_cast<double>(kUsualBudgetBytes);
   const double bytes = has_feed ? kMost : std::min((256 << 20) + 256 * weights, kMost);
-  return {.work = 16 * (kLeastWork + kWorkPerWeightByte * weights),
+  return {.work = kLeastWork + kWorkPerNode * nodes + kWorkPerFirstByte * std::min(weights, kFirstBytes) +
+                  kWorkPerByte * weights,
           .bytes = static_cast<int64_t>(bytes + 4 * largest),
           .spent = std::make_shared<double>(0)};
 }

@@ -53,7 +53,7 @@ absl::StatusOr<Rows> RowsOfTuples(const Array& data, const Array& indices, int64
   Rows rows{data.Reshape(Join({{CountOf(data.shape(), 0, end)}, Part(data.shape(), end)})),
             {},
             Part(indices.shape(), 0, indices.rank() - 1)};
-  ABSL_RETURN_IF_ERROR(data.engine().Reserve(rows.shape));
+  ABSL_RETURN_IF_ERROR(data.engine().Reserve(rows.shape, 24));
   ABSL_ASSIGN_OR_RETURN(const Ints tuples, ReadInts(indices));
   rows.numbers.resize(ElementCount(rows.shape));
   const int64_t per_batch = CountOf(rows.shape, first);
@@ -110,7 +110,7 @@ absl::Status TensorScatter(Call& call) {
   if (update.size() == 0) return call.Return(cache);
   ABSL_ASSIGN_OR_RETURN(const Ints starts,
                         ReadInts(call.InputOr(2, DataType::kInt64, 0).Broadcast({cache.dim(0)})));
-  ABSL_RETURN_IF_ERROR(call.engine().Reserve({lines, length}));
+  ABSL_RETURN_IF_ERROR(call.engine().Reserve({lines, length}, 8));
   Ints rows;
   for (int64_t line = 0; line < lines; ++line) {
     const int64_t start = starts[line / (lines / cache.dim(0))];
@@ -154,7 +154,7 @@ absl::Status ReverseSequence(Call& call) {
   const int64_t batch = x.dim(0), steps = x.dim(1);
   ABSL_RETURN_IF_ERROR(RequireShape("sequence_lens", call.input(1), {batch}));
   ABSL_ASSIGN_OR_RETURN(const Ints lengths, ReadInts(call.input(1)));
-  ABSL_RETURN_IF_ERROR(call.engine().Reserve({batch, steps}));
+  ABSL_RETURN_IF_ERROR(call.engine().Reserve({batch, steps}, 8));
   Ints rows;
   for (int64_t b = 0; b < batch; ++b) {
     if (lengths[b] < 0 || lengths[b] > steps)

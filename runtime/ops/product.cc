@@ -56,7 +56,7 @@ absl::Status Det(Call& call) {
   const int64_t n = x.dim(-1);
   if (x.dim(-2) != n) return Invalid(Describe(x), " is not square");
   const Ints batch = Part(x.shape(), 0, x.rank() - 2);
-  ABSL_RETURN_IF_ERROR(call.engine().Reserve(batch, std::pow(n + 1, 3)));
+  ABSL_RETURN_IF_ERROR(call.engine().Reserve(batch, std::pow(n + 3, 3) / 3));
   ABSL_ASSIGN_OR_RETURN(std::vector<double> matrices, ReadDoubles(x));
   std::vector<double> results(ElementCount(batch));
   for (size_t i = 0; i < results.size(); ++i) results[i] = Determinant(matrices.data() + i * n * n, n);

@@ -58,6 +58,8 @@ absl::Status Multinomial(Call& call) {
   if (classes == 0) return Invalid("there are no classes to draw from");
   const Array running = Accumulate(MapOp::kAdd, Exp(logits - Reduce(MapOp::kMax, logits, {1})), 1);
   const Array draws = DrawUniform(call, {logits.dim(0), samples}) * running.Slice(1, classes - 1, 1);
+  // A binary search for each draw.
+  ABSL_RETURN_IF_ERROR(call.engine().Reserve(draws.shape(), 100));
   ABSL_ASSIGN_OR_RETURN(const std::vector<double> bounds, ReadDoubles(running));
   ABSL_ASSIGN_OR_RETURN(const std::vector<double> points, ReadDoubles(draws));
   Ints chosen(points.size());

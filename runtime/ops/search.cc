@@ -8,13 +8,13 @@
 namespace onnxopt::runtime {
 namespace {
 
-// About the comparisons that sorting makes for each element.
-constexpr double kSortWork = 32;
+// For each element that is sorted, and each halving of their number.
+constexpr double kSortWork = 8;
 
 // Integers that are ordered as the elements are, with NaN above all.
 absl::StatusOr<Ints> SortKeys(const Array& x) {
   x.engine().NoteHostWork();
-  ABSL_RETURN_IF_ERROR(x.engine().Reserve(x.shape(), kSortWork));
+  ABSL_RETURN_IF_ERROR(x.engine().Reserve(x.shape(), kSortWork * std::log2(x.size() + 2)));
   ABSL_ASSIGN_OR_RETURN(
       Ints keys, ReadInts(IsFloat(x.type()) ? x.Cast(DataType::kDouble).Reinterpret(DataType::kInt64) : x));
   if (x.type() == DataType::kUint64) {
@@ -34,12 +34,14 @@ absl::Status TopK(Call& call) {
   if (k < 0 || k > size) return Invalid("k is ", k, ", but the axis has ", size, " elements");
   ABSL_ASSIGN_OR_RETURN(const Ints keys, SortKeys(x));
   const bool largest = call.Int("largest", 1);
+  const auto comes_first = [&](int64_t a, int64_t b) {
+    return keys[a] == keys[b] ? a < b : (keys[a] > keys[b]) == largest;
+  };
   Ints positions, indices, order(keys.empty() ? 0 : size);
   for (int64_t start = 0; start < std::ssize(keys); start += size) {
     std::iota(order.begin(), order.end(), start);
-    std::partial_sort(order.begin(), order.begin() + k, order.end(), [&](int64_t a, int64_t b) {
-      return keys[a] == keys[b] ? a < b : (keys[a] > keys[b]) == largest;
-    });
+    std::nth_element(order.begin(), order.begin() + k, order.end(), comes_first);
+    std::sort(order.begin(), order.begin() + k, comes_first);
     for (int64_t position : std::span(order).first(k)) {
       positions.push_back(position);
       indices.push_back(position - start);

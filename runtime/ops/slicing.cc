@@ -66,7 +66,7 @@ absl::StatusOr<Array> PadFromItself(const Array& x, int axis, int64_t before, in
   if (added == 0) return x;
   if (size == 0) return Invalid("cannot pad an empty axis in mode '", mode, "'");
   const int64_t length = added < 0 ? -1 : CheckedAdd(size, added);
-  ABSL_RETURN_IF_ERROR(x.engine().Reserve({length}));
+  ABSL_RETURN_IF_ERROR(x.engine().Reserve({length}, 6));
   const int64_t period = mode == "wrap" ? size : std::max<int64_t>(2 * size - 2, 1);
   Ints sources(length);
   for (int64_t i = 0; i < length; ++i) {

@@ -84,7 +84,7 @@ TEST_P(Runs, AppliesThePrecisionToCastsConstantsAndOperatorBodies) {
 }
 
 TEST_P(Runs, StopsBeforeItPassesItsBudget) {
-  const RunOptions limited{.budget = {.work = 1e7, .bytes = 1 << 20}};
+  const RunOptions limited{.budget = {.work = 4e5, .bytes = 1 << 20}};
   for (const char* nodes :
        {"y = ConstantOfShape(huge)", "y = Expand(one, huge)", "y = Tile(one, huge)", "y = Pad(one, pads)",
         R"(y = Pad<mode="wrap">(one, pads))", "y = Range(zero, huge, step)", "y = Resize(one, , , huge)",
@@ -99,6 +99,20 @@ TEST_P(Runs, StopsBeforeItPassesItsBudget) {
         << nodes;
   }
   EXPECT_THAT(Show(RunText(kLoop, Trips(INT64_MAX), limited)), StartsWith("RESOURCE_EXHAUSTED"));
+}
+
+TEST_P(Runs, ChargeOneAccountForTheWorkThatTheyDo) {
+  const Budget budget{.work = 1e9, .spent = std::make_shared<double>(0)};
+  const auto cost = [&](std::string_view op) {
+    const double before = *budget.spent;
+    const std::string graph = absl::StrCat("g (float[n] x) => (y) { y = ", op, "(x) }");
+    EXPECT_TRUE(RunText(graph, {{"x", Noise({20000})}}, {.budget = budget}).ok());
+    return *budget.spent - before;
+  };
+  const double cheap = cost("Neg");
+  EXPECT_GT(cheap, 0);
+  EXPECT_EQ(cost("Neg"), cheap);
+  EXPECT_GT(cost("Sin"), 10 * cheap);
 }
 
 TEST_P(Runs, FreesAValueAfterItsLastUse) {

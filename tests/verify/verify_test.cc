@@ -213,7 +213,7 @@ TEST(SecondModel, ThatFailsToRunIsADifference) {
 
 TEST(Budget, MakesItPartialWithTheRemedy) {
   const Model model = Must(ModelOf("g (float[300,300] x) => (y) { y = MatMul(x, x) }"));
-  EXPECT_THAT(Must(Verify(model, model, {.budget = {.work = 1e6, .bytes = 1 << 30}})),
+  EXPECT_THAT(Must(Verify(model, model, {.budget = {.work = 1e5, .bytes = 1 << 30}})),
               IsPartial("compare the models on another runtime"));
 }
 
