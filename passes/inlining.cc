@@ -14,7 +14,11 @@ namespace {
 using FunctionSet = absl::flat_hash_set<const Function*>;
 
 // Functions that each call the next twice would otherwise make a small file into billions of nodes.
-constexpr int64_t kMaxInlinedNodes = 1'000'000;
+int64_t MaxInlinedNodes(const Model& model) {
+  int64_t written = std::ssize(model.graph->nodes());
+  for (const auto& function : model.functions) written += std::ssize(function->body.nodes());
+  return std::min<int64_t>(100'000 + 200 * written, 1'000'000);
+}
 
 FunctionSet FunctionsHolding(const Functions& functions, const NodeTest& is_wanted) {
   absl::flat_hash_map<const Function*, std::vector<const Function*>> callers;
@@ -96,6 +100,7 @@ absl::Status InlineFunctionsHolding(Session& session, const NodeTest& is_wanted)
     if (wanted.contains(model.functions.Find(node))) calls.push_back(&node);
   };
   ForEachMutableNode(*model.graph, collect);
+  const int64_t limit = MaxInlinedNodes(model);
   for (int64_t added = 0; !calls.empty() && !session.stopped(); calls.pop_front()) {
     Node& call = *calls.front();
     if (call.is_erased()) continue;
@@ -104,8 +109,8 @@ absl::Status InlineFunctionsHolding(Session& session, const NodeTest& is_wanted)
       for (const Function* kept : wanted) session.ledger.KeepFunction(*kept, conflict);
       continue;
     }
-    if ((added += std::ssize(function.body.nodes()) + 1) > kMaxInlinedNodes) {
-      return Invalid("inlining functions passes the limit of ", kMaxInlinedNodes, " nodes");
+    if ((added += std::ssize(function.body.nodes()) + 1) > limit) {
+      return Invalid("inlining functions passes the limit of ", limit, " nodes");
     }
     Patch patch(model, call);
     ABSL_RETURN_IF_ERROR(Within(Describe(call), DraftBody(function, call, patch)));

@@ -17,8 +17,9 @@ constexpr double kPerRow = 4;
 // Reading or writing in order, or one element at a time; in the cache, and beyond it.
 constexpr double kPerByte = 0.02, kPerFarByte = 0.08, kPerJump = 0.6, kPerFarJump = 5;
 constexpr double kCacheBytes = 2 << 20;
-// malloc maps large blocks anew, and the first touch of each page faults.
-constexpr double kPerFreshByte = 0.4, kFreshBytes = 128 << 10;
+// malloc maps blocks of this size anew each time, and the first touch of each page faults. It reuses smaller
+// ones.
+constexpr double kFreshBytes = 32 << 20, kPerFreshByte = 0.4;
 
 double Real(int64_t number) { return static_cast<double>(number); }
 double CountOf(const View& view) { return Real(ElementCount(view.shape)); }
@@ -67,7 +68,7 @@ double Function(MapOp op, DataType wide) {
     case MapOp::kExp:
     case MapOp::kTanh:
       // Vectorized in float, where it is priced high, since verification may have to repeat it in double.
-      return is_float ? 4 : 16;
+      return is_float ? 3 : 16;
     case MapOp::kAcos:
     case MapOp::kAsin:
     case MapOp::kAtan:
@@ -105,7 +106,7 @@ double Function(MapOp op, DataType wide) {
 
 double Allocate(DataType type, std::span<const int64_t> shape) {
   const double bytes = Real(ElementCount(shape)) * Real(ElementBytes(type));
-  return bytes * (bytes >= kFreshBytes ? kPerFreshByte : kPerByte);
+  return bytes * (bytes >= kFreshBytes ? kPerFreshByte : bytes > kCacheBytes ? 2 * kPerFarByte : kPerByte);
 }
 
 double Copy(const View& from, std::span<const int64_t> out_strides) {

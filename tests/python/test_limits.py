@@ -5,6 +5,7 @@ import pytest
 from onnx import helper
 
 LOOP = """Loop<body = b (int64 i, bool c, float[2] h) => (bool d, float[2] n) { d = Identity(c)  n = Neg(h) }>"""
+TIME = "budget of time"
 
 
 @pytest.mark.parametrize(
@@ -22,13 +23,48 @@ LOOP = """Loop<body = b (int64 i, bool c, float[2] h) => (bool d, float[2] n) { 
                  s = ConstantOfShape<value = int64[1] {1}>(n)  r = Reshape(x, s)  y = ReduceSum<keepdims=0>(r) }""",
             "passes the limit of 128",
         ),
+        ("g (float[1,4,900,900] x) => (float[?,?,?,?] y) { y = MaxPool<kernel_shape=[400,400]>(x) }", TIME),
+        ("g (float[1,2,900,900] x, float[2,1,400,400] w) => (float[?,?,?,?] y) { y = Conv<group=2>(x, w) }", TIME),
+        ("g (int32[2500,2500] x) => (int32[?,?] y) { y = MatMul(x, x) }", TIME),
+        (
+            """g (double[500000] x) => (double[500000] y) <int64 n = {5000}> { y = Loop(n, "", x) <body =
+                 b (int64 i, bool c, double[500000] h) => (bool d, double[500000] z) {
+                     d = Identity(c)  z = Tan(h) }> }""",
+            TIME,
+        ),
     ],
-    ids=["endless-loop", "huge-input", "huge-value", "huge-rank"],
+    ids=["endless-loop", "huge-input", "huge-value", "huge-rank", "pool", "conv", "product", "dear-loop"],
 )
 def test_verification_stops_at_a_limit_and_names_it(tool, graph, words):
     tool.optimize(tool.write(graph))
     verification = tool.report()["verification"]
     assert verification["status"] == "partial" and words in verification["reason"]
+
+
+def test_a_long_sequence_is_verified_whole(tool):
+    graph = """g (float[2] x) => (float[?] y) <int64 n = {40000}, int64 front = {0}> {
+        e = SequenceEmpty()
+        s = Loop(n, "", e) <body = b (int64 i, bool c, seq(float[2]) a) => (bool d, seq(float[2]) z) {
+            d = Identity(c)  z = SequenceInsert(a, x, front) }>
+        y = ConcatFromSequence<axis=0>(s) }"""
+    tool.optimize(tool.write(graph))
+    assert tool.report()["verification"]["status"] == "passed"
+
+
+def test_dear_folds_share_one_allowance_and_cheap_ones_go_on(tool):
+    pools = " ".join(f"p{i + 1} = MaxPool<kernel_shape=[401,401],pads=[200,200,200,200]>(p{i})" for i in range(30))
+    graph = f"""g (float[1] x) => (float[1,1,60,60] y, float z) <int64[4] s = {{1,1,60,60}}, float two = {{2}}> {{
+        p0 = ConstantOfShape(s)  {pools}  y = Add(x, p30)  z = Sqrt(two) }}"""
+    ops = [node.op_type for node in tool.optimize(tool.write(graph), "--verify", "off").graph.node]
+    assert 0 < ops.count("MaxPool") < 30 and "Sqrt" not in ops
+
+
+def test_a_small_file_is_not_inlined_into_a_huge_graph(tool):
+    bodies = [f"c = vendor.f{i + 1}(a)  b = vendor.f{i + 1}(c)" for i in range(17)] + ['b = Einsum<equation="i->i">(a)']
+    header = '<domain: "vendor", opset_import: ["" : 18, "vendor" : 1]>'
+    functions = "".join(f"{header} f{i} (a) => (b) {{ {body} }}" for i, body in enumerate(bodies))
+    source = tool.write("g (float[2] x) => (float[2] y) { y = vendor.f0(x) }" + functions)
+    assert "inlining functions passes the limit" in tool.call(source, "out.onnx", status=2).stderr
 
 
 def test_a_rank_past_the_limit_is_refused(tool):
