@@ -35,7 +35,7 @@ const std::string& ModelAccess::Name(const OnnxModel& model) { return model.stat
 Model ModelAccess::Copy(const OnnxModel& model) {
   Model copy = Clone(Read(model));
   copy.sizes = {};
-  ForEachValue(*copy.graph, [](Value& value) { value.type = {}; });
+  ForgetTypes(*copy.graph);
   return copy;
 }
 

@@ -19,10 +19,11 @@ double RoundUp(double count, double multiple) { return std::ceil(count / multipl
 
 // Whether the MatMul can read its operand through this permutation, by strides: it may swap the last two axes
 // and, between operands of one rank, bring the first axis to the second last place before that.
-bool FusesIntoMatMul(Ints perm, Reader reader) {
+// The latter fails where that axis is empty; see passes/strided_products.h.
+bool FusesIntoMatMul(Ints perm, Reader reader, bool first_may_be_empty) {
   if (perm.size() < 2 || reader < Reader::kLeft) return false;
   std::sort(perm.end() - 2, perm.end());
-  if (reader >= Reader::kBatchedLeft && perm[0] != 0)
+  if (reader >= Reader::kBatchedLeft && perm[0] != 0 && !first_may_be_empty)
     std::rotate(perm.begin(), perm.end() - 2, perm.end() - 1);
   return std::ranges::is_sorted(perm);
 }
@@ -137,7 +138,7 @@ double CostModel::Reshape(const Layout& from, const Layout& to, Reader reader) c
 
 double CostModel::Transpose(const Layout& from, const Ints& perm, Reader reader) const {
   const double count = Count(from);
-  if (FusesIntoMatMul(perm, reader)) {
+  if (FusesIntoMatMul(perm, reader, MayBeEmpty(from[0]))) {
     const bool is_left = reader == Reader::kLeft || reader == Reader::kBatchedLeft;
     const double turned = is_left ? rates_.turned_left_element : rates_.turned_right_element;
     const bool only_swaps = perm.size() == 2 || perm[0] == 0;

@@ -19,26 +19,19 @@ DataType ArithmeticType(DataType element) {
   return BitsOf(element) <= 16 || element == DataType::kInt32 ? DataType::kInt32 : DataType::kInt64;
 }
 
-// Whether the model's author has said, by naming sizes, that these two are independent of each other.
-bool DeclaredApart(const Dim& a, const Dim& b) {
-  bool named = false;
-  for (const Dim* dim : {&a, &b}) {
-    for (const Symbol* symbol : dim->symbols()) {
-      if (symbol->kind != Symbol::Kind::kInputSize) return false;
-      named |= !symbol->name.empty();
-    }
-  }
-  return named && a != b;
-}
-
 class Emitter {
  public:
   Emitter(const Plan& plan, const Problem& problem, Builder& builder)
       : plan_(plan), problem_(problem), builder_(builder) {}
 
-  void AddOperand(Value* value, const Operand& operand) {
-    tensors_.push_back({value, operand.layout, operand.sizes});
-    NoteSizes(tensors_.back());
+  void AddOperands(std::span<Value* const> values) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      const Operand& operand = problem_.operands[i];
+      Labelled& given = tensors_.emplace_back(values[i], operand.layout, operand.sizes);
+      for (const auto& [label, size] : operand.before_expanding) given.sizes[label] = size;
+      NoteSizes(given);
+    }
+    for (Labelled& operand : tensors_) ExpandSummedLabels(operand);
   }
 
   Value* Run(DataType element) {
@@ -82,6 +75,26 @@ class Emitter {
     for (int64_t axis = 0; axis < std::ssize(tensor.layout); ++axis) {
       if (tensor.layout[axis].size() == 1)
         sources_.try_emplace(tensor.sizes.at(tensor.layout[axis][0]), tensor.value, axis);
+    }
+  }
+
+  // MatMul does not broadcast the axis that it sums.
+  void ExpandSummedLabels(Labelled& x) {
+    const LabelSet kept = SetOf(Flatten(problem_.output));
+    for (const Labelled& other : tensors_) {
+      Layout wanted(x.layout.size());
+      for (auto& [label, size] : x.sizes) {
+        const auto theirs = other.sizes.find(label);
+        if (kept[label] || theirs == other.sizes.end() || Broadcast(size, theirs->second) == size) continue;
+        if (theirs->second != problem_.sizes.at(label) && problem_.sizes.at(label).is_constant()) continue;
+        size = Broadcast(size, theirs->second);
+        for (size_t axis = 0; axis < wanted.size(); ++axis) {
+          if (x.layout[axis] == Labels(1, label)) wanted[axis] = x.layout[axis];
+        }
+      }
+      if (Flatten(wanted).empty()) continue;
+      x.value = builder_.Op("Expand", {x.value, ShapeVector(wanted, other.sizes)});
+      NoteSizes(x);
     }
   }
 
@@ -155,15 +168,15 @@ class Emitter {
 
   Value* Widened(Value* x) { return IsInteger(arithmetic_type_) ? builder_.Cast(x, arithmetic_type_) : x; }
 
-  // ONNX Runtime's MatMul fails where a batch size of 1 meets an empty tensor. Where the model allows for
-  // that, the batch is broadcast first. A lone MatMul stays alone: it is what the author would have written.
-  Value* WithBatchOf(const Labelled& x, const Labelled& other, const Dim& depth) {
+  // ONNX Runtime's MatMul fails where a batch size of 1 on the left meets an empty tensor. Where that can
+  // happen, the batch is broadcast first.
+  Value* WithBatchOf(const Labelled& x, const Labelled& other) {
     const Shape own = x.shape(), theirs = other.shape();
-    if (plan_.steps.size() == 1 || own.size() != theirs.size()) return x.value;
-    bool may_grow = false, may_be_empty = depth.lower_bound() <= 0;
+    if (own.size() != theirs.size()) return x.value;
+    bool may_grow = false, may_be_empty = own.back().lower_bound() <= 0;
     for (size_t axis = 0; axis + 2 < own.size(); ++axis) {
-      may_grow |= !own[axis].is_constant() && theirs[axis] != 1 && DeclaredApart(own[axis], theirs[axis]);
-      may_be_empty |= own[axis].lower_bound() <= 0 || theirs[axis].lower_bound() <= 0;
+      may_grow |= Broadcast(own[axis], theirs[axis]) != own[axis];
+      may_be_empty |= theirs[axis].lower_bound() <= 0;
     }
     if (!may_grow || !may_be_empty) return x.value;
     Layout batch(other.layout.begin(), other.layout.end() - 2);
@@ -172,9 +185,7 @@ class Emitter {
   }
 
   Value* MatMul(const Labelled& left, const Labelled& right) {
-    const Dim depth = left.shape().back();
-    return builder_.Op("MatMul",
-                       {Widened(WithBatchOf(left, right, depth)), Widened(WithBatchOf(right, left, depth))});
+    return builder_.Op("MatMul", {Widened(WithBatchOf(left, right)), Widened(right.value)});
   }
 
   Value* Repeat(Value* x, int64_t count) {
@@ -236,7 +247,7 @@ class Emitter {
 Value* Emit(const Plan& plan, const Problem& problem, std::span<Value* const> operands, DataType element,
             Builder& builder) {
   Emitter emitter(plan, problem, builder);
-  for (size_t i = 0; i < operands.size(); ++i) emitter.AddOperand(operands[i], problem.operands[i]);
+  emitter.AddOperands(operands);
   return emitter.Run(element);
 }
 

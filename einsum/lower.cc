@@ -46,21 +46,20 @@ absl::StatusOr<Lowering> PlanFor(const Equation& equation, const std::vector<Val
   return lowering;
 }
 
-// A lone MatMul or Mul takes any number of leading axes, as long as it sees the letters in their places.
+// A lone Mul takes any number of leading axes, as long as it sees the letters in their places.
 bool BroadcastsEllipsisItself(const Equation& equation, const Plan& plan) {
-  if (plan.steps.size() != 1 || plan.steps[0].right < 0 || equation.output.ellipsis != 0) return false;
-  const size_t least = plan.steps[0].kind == Step::Kind::kMatMul ? 2 : 0;
+  if (plan.steps.size() != 1 || plan.steps[0].kind != Step::Kind::kMul || equation.output.ellipsis != 0)
+    return false;
   return std::ranges::all_of(equation.operands, [&](const Term& term) {
-    return term.ellipsis == 0 && term.letters.size() == equation.output.letters.size() &&
-           term.letters.size() >= least;
+    return term.ellipsis == 0 && term.letters.size() == equation.output.letters.size();
   });
 }
 
 }  // namespace
 
 PlanOptions OptionsFor(const Value& result, PlanOptions options) {
-  options.allow_mul_and_sum = !IsFloat(result.type.element) || BitsOf(result.type.element) >= 32;
-  options.allow_repeat = IsFloat(result.type.element) && options.allow_mul_and_sum;
+  options.allow_mul_and_sum = IsFloat(result.type.element) && BitsOf(result.type.element) >= 32;
+  options.allow_repeat = options.allow_mul_and_sum;
   options.has_allowzero = result.producer()->opset >= 14;
   options.result_is_graph_output = result.is_output();
   return options;
@@ -73,6 +72,9 @@ const PlanCache::Entry& PlanCache::Find(const Problem& problem, const PlanOption
   for (const Operand& operand : problem.operands) {
     absl::StrAppend(&key, operand.constant ? "!" : ",", Spell(operand.layout),
                     ToString(ShapeOf(operand.layout, operand.sizes)));
+    // One name may stand for several sizes, and a branch knows more of them.
+    for (const auto& [label, size] : operand.sizes)
+      absl::StrAppend(&key, size.hash(), size.lower_bound() > 0, " ");
   }
   const auto [entry, is_new] = plans_.try_emplace(key);
   if (is_new) {

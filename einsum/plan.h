@@ -46,7 +46,8 @@ inline constexpr int kLeastMaxRank = 3;
 struct PlanOptions {
   // Contract in the order written, for comparison.
   bool left_to_right = false;
-  // Half precision needs this off: MatMul sums in float32, but Mul would round every term.
+  // Half precision needs this off: MatMul sums in float32, but Mul would round every term. So do
+  // integers, which ONNX Runtime's ReduceSum adds up as doubles.
   bool allow_mul_and_sum = true;
   // Whether MatMul may also repeat, and make outer products. It is fast only in float32 and float64.
   bool allow_repeat = true;

@@ -1,5 +1,7 @@
 #include "einsum/problem.h"
 
+#include <utility>
+
 namespace onnxopt::einsum {
 namespace {
 
@@ -60,25 +62,25 @@ std::string Spell(const Layout& layout) {
 absl::StatusOr<Problem> MakeProblem(const LabelledEquation& equation, const std::vector<Shape>& shapes,
                                     const std::vector<bool>& constant) {
   Problem problem;
-  const LabelSet kept = SetOf(equation.output);
   for (size_t i = 0; i < shapes.size(); ++i) {
     ABSL_ASSIGN_OR_RETURN(Operand operand, MakeOperand(equation.operands[i], shapes[i]));
     operand.constant = i < constant.size() && constant[i];
-    for (const auto& [label, size] : operand.sizes) {
+    for (auto& [label, size] : operand.sizes) {
+      for (const Operand& earlier : problem.operands) {
+        const auto theirs = earlier.sizes.find(label);
+        if (theirs != earlier.sizes.end() && EqualByName(theirs->second, size)) size = theirs->second;
+      }
       Dim& known = problem.sizes.emplace(label, size).first->second;
       if (Contradict(known, size)) return Mismatch(label, known, size);
-      if (kept[label]) {
-        known = Broadcast(known, size);
-      } else if (known != size) {
-        if (!SetOf(problem.assumed_equal)[label]) problem.assumed_equal += label;
-        if (IsPlainer(size, known)) known = size;
-      }
+      known = Broadcast(known, size);
     }
     problem.operands.push_back(std::move(operand));
   }
+  const LabelSet kept = SetOf(equation.output);
   for (Operand& operand : problem.operands) {
     for (auto& [label, size] : operand.sizes) {
-      if (!kept[label]) size = problem.sizes[label];
+      if (kept[label] || size == problem.sizes[label]) continue;
+      operand.before_expanding[label] = std::exchange(size, problem.sizes[label]);
     }
   }
   for (Label label : equation.output) problem.output.emplace_back(problem.sizes.count(label), label);

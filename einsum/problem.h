@@ -33,6 +33,9 @@ struct Operand {
   // own.
   std::map<Label, Dim> sizes;
   bool constant = false;
+  // Its own size for each summed label that may turn out to be 1 here and larger elsewhere. It is expanded
+  // before the plan begins, to the size in `sizes`.
+  std::map<Label, Dim> before_expanding;
 };
 
 struct Problem {
@@ -40,8 +43,6 @@ struct Problem {
   Layout output;
   // Of each label, after broadcasting.
   std::map<Label, Dim> sizes;
-  // Summed labels whose sizes are taken as equal without proof.
-  Labels assumed_equal;
 };
 
 // `constant` may be shorter than the operands. Fails where sizes contradict each other.

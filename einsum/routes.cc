@@ -144,6 +144,7 @@ Route Router::InOneMoveAndStrides(const Layout& from, const Layout& to, Reader r
     Layout strided = to;
     if (columns_first) std::swap(strided.back(), strided.end()[-2]);
     std::rotate(strided.begin(), strided.end() - 2, strided.end() - 1);
+    if (costs_.MayBeEmpty(strided[0])) continue;
     // Where the innermost axis stays, one move is about as fast, and leaner.
     if (strided.back().back() == Flatten(from).back()) continue;
     Layout pieces = CutToFit({Flatten(from)}, Flatten(strided));

@@ -74,6 +74,7 @@ std::vector<Value*> Cloner::CloneBody(const Graph& graph, Graph& into) {
 void Cloner::CloneGraph(const Graph& graph, Graph& into) {
   into.name = graph.name;
   into.unmodelled = graph.unmodelled;
+  into.known_sizes = graph.known_sizes;
   for (const Value* input : graph.inputs()) CloneInput(*input, into);
   for (Value* output : CloneBody(graph, into)) into.AddOutput(output);
 }

@@ -63,6 +63,10 @@ std::vector<Monomial> Summands(const Dim& dim) {
 
 std::optional<int64_t> EvaluateAtom(const Atom& atom, const Dim::Binding& binding) {
   if (atom.kind == Atom::Kind::kSymbol) return binding(atom.symbol);
+  if (atom.kind == Atom::Kind::kIfZero) {
+    const std::optional<int64_t> test = atom.operands[0].Evaluate(binding);
+    return test ? atom.operands[*test == 0 ? 1 : 2].Evaluate(binding) : std::nullopt;
+  }
   std::optional<int64_t> result;
   for (const Dim& operand : atom.operands) {
     const std::optional<int64_t> value = operand.Evaluate(binding);
@@ -85,7 +89,7 @@ std::string AtomToString(const Atom& atom) {
   if (atom.kind == Atom::Kind::kSymbol) {
     return atom.symbol.name.empty() ? absl::StrCat("?", atom.symbol.id) : atom.symbol.name;
   }
-  constexpr std::string_view kNames[] = {"", "div", "min", "max", "broadcast"};
+  constexpr std::string_view kNames[] = {"", "div", "min", "max", "broadcast", "if_zero"};
   const auto append = [](std::string* out, const Dim& dim) { *out += dim.ToString(); };
   return absl::StrCat(kNames[static_cast<int>(atom.kind)], "(", absl::StrJoin(atom.operands, ",", append),
                       ")");

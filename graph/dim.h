@@ -82,6 +82,15 @@ Dim Min(const Dim& a, const Dim& b);
 Dim Max(const Dim& a, const Dim& b);
 // The size that results when two sizes broadcast, in the runs where they can.
 Dim Broadcast(const Dim& a, const Dim& b);
+// `when_zero` in the runs where `test` is 0, and `otherwise` in the rest.
+Dim IfZero(const Dim& test, const Dim& when_zero, const Dim& otherwise);
+// Equal to Dim(symbol), with 1 as its lower bound.
+Dim NonzeroSize(const Symbol& symbol);
+// Puts other expressions in the place of symbols and functions, from the inside out. `replacement` sees each
+// of those alone, and gives null to keep it.
+Dim Substitute(const Dim& dim, const std::function<std::optional<Dim>(const Dim&)>& replacement);
+// Whether the two would be equal if the input sizes that share a name were.
+bool EqualByName(const Dim& a, const Dim& b);
 // Whether a <= b is certain.
 bool AlwaysAtMost(const Dim& a, const Dim& b);
 // Of two expressions for one size, whether `a` is the better one to keep: it leans less on sizes that the

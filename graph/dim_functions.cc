@@ -1,9 +1,8 @@
-// Division, minimum, maximum and broadcasting of Dims, simplified as far as their bounds allow.
+// Division, minimum, maximum, broadcasting and cases of Dims, simplified as far as their bounds allow.
 #include <algorithm>
 #include <limits>
 #include <numeric>
 
-#include "graph/dim_bounds.h"
 #include "graph/dim_terms.h"
 
 namespace onnxopt {
@@ -38,7 +37,8 @@ enum class Bound { kByEveryOperand, kByOneOperand, kByDividend, kNone };
 
 Bound BoundOf(const Monomial& monomial) {
   const Atom& atom = *monomial.atoms[0];
-  if (monomial.atoms.size() > 1 || atom.kind == Kind::kSymbol) return Bound::kNone;
+  if (monomial.atoms.size() > 1 || atom.kind == Kind::kSymbol || atom.kind == Kind::kIfZero)
+    return Bound::kNone;
   if (atom.kind == Kind::kFloorDiv) {
     const int64_t divisor = atom.operands[1].constant().value_or(0);
     return divisor > 0 && divisor <= kMaxSize ? Bound::kByDividend : Bound::kNone;
@@ -158,6 +158,17 @@ Dim FloorDiv(const Dim& a, const Dim& b) {
   const bool natural = a.lower_bound() >= 0 && b.lower_bound() >= 0;
   return DimAccess::FromAtom(Kind::kFloorDiv, {a, b},
                              natural ? Interval{0, a.upper_bound()} : Interval{kLowest, kHighest});
+}
+
+Dim IfZero(const Dim& test, const Dim& when_zero, const Dim& otherwise) {
+  if (test == 0) return when_zero;
+  if (test.lower_bound() > 0 || test.upper_bound() < 0 || when_zero == otherwise) return otherwise;
+  // Multiples of the test are 0 where it is.
+  if (ExactDiv(when_zero - otherwise, test)) return otherwise;
+  const bool is_positive = otherwise == test && test.lower_bound() == 0;
+  return DimAccess::FromAtom(Kind::kIfZero, {test, when_zero, otherwise},
+                             {std::min(when_zero.lower_bound(), is_positive ? 1 : otherwise.lower_bound()),
+                              std::max(when_zero.upper_bound(), otherwise.upper_bound())});
 }
 
 Dim Broadcast(const Dim& a, const Dim& b) {

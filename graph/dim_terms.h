@@ -1,4 +1,4 @@
-// The normal form behind Dim. Only dim*.cc include this.
+// The normal form behind Dim. Only dim*.cc and known_sizes.cc include this.
 #pragma once
 
 #include <memory>
@@ -15,7 +15,7 @@ struct Interval {
 
 // A factor that the normal form does not look into.
 struct Atom {
-  enum class Kind { kSymbol, kFloorDiv, kMin, kMax, kBroadcast };
+  enum class Kind { kSymbol, kFloorDiv, kMin, kMax, kBroadcast, kIfZero };
   Kind kind;
   Symbol symbol;
   std::vector<Dim> operands;

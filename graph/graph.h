@@ -15,6 +15,7 @@
 namespace onnxopt {
 
 class Graph;
+class KnownSizes;
 class Node;
 
 struct Use {
@@ -160,6 +161,8 @@ class Graph {
 
   std::string name;
   std::string unmodelled;  // the GraphProto's other fields, serialized
+  // What inference has proved of the input sizes, for the runs that enter this graph. It may be null.
+  std::shared_ptr<const KnownSizes> known_sizes;
 
  private:
   friend class Node;

@@ -42,7 +42,9 @@ class Patch : public Builder {
 
  private:
   Patch(Model& model, Node& root, std::unique_ptr<Graph> draft)
-      : Builder(model, *draft), root_(root), draft_(std::move(draft)) {}
+      : Builder(model, *draft), root_(root), draft_(std::move(draft)) {
+    draft_->known_sizes = root.graph()->known_sizes;
+  }
 
   Node& root_;
   std::unique_ptr<Graph> draft_;

@@ -3,12 +3,14 @@
 
 #include <set>
 #include <string>
+#include <utility>
 
 #include "graph/dim.h"
 
 namespace onnxopt {
 
-// A run fails unless this holds. Rewrites never rely on one; they guide the choice of sizes to verify at.
+// What an operator expects of its sizes. Those in SizeFacts guide the choice of sizes to verify at; rewrites
+// rely only on what KnownSizes has drawn from them.
 struct Constraint {
   enum class Kind {
     kEqual,
@@ -31,6 +33,10 @@ class SizeFacts {
   }
   void Record(Constraint constraint) { constraints_.insert(std::move(constraint)); }
   const std::set<Constraint>& constraints() const { return constraints_; }
+  std::set<Constraint> TakeConstraints() { return std::exchange(constraints_, {}); }
+
+  // Whether input axes that carry one name are equal. Set it before inference.
+  bool trust_names = false;
 
  private:
   int next_id_ = 0;

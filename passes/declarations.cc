@@ -4,7 +4,6 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
-#include "graph/inference/inference.h"
 
 namespace onnxopt {
 namespace {
@@ -76,23 +75,6 @@ absl::Status PinSizes(Model& model, const std::map<std::string, Ints>& shapes, N
     }
   }
   return absl::OkStatus();
-}
-
-void ReconcileDeclarations(Model& model, bool sharpen) {
-  ForEachValue(*model.graph, [&](Value& value) {
-    if (!value.declared || !value.type.is_tensor() || (value.is_input() && !value.graph()->owner())) return;
-    const bool consistent = Consistent(*value.declared, value.type);
-    if (!value.is_input() && !value.is_output()) {
-      if (!consistent) value.declared.reset();
-      return;
-    }
-    if (!value.type.shape || (consistent && !sharpen)) return;
-    std::optional<std::vector<Declaration::Size>>& sizes = value.declared->shape;
-    if (!sizes || std::ssize(*sizes) != value.rank()) sizes = DeclarationOf(value.type).shape;
-    for (int axis = 0; axis < value.rank(); ++axis) {
-      if (const std::optional<int64_t> size = (*value.type.shape)[axis].constant()) (*sizes)[axis] = {size};
-    }
-  });
 }
 
 }  // namespace onnxopt

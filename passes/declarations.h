@@ -16,8 +16,8 @@ absl::Status PinSizes(Model& model, const std::map<std::string, Ints>& shapes,
 // Whether each name is that of an input's size, and no size is negative.
 absl::Status CheckSizeNames(const Model& model, const std::map<std::string, int64_t>& named);
 
-// Corrects or drops the declarations that inference contradicts. With `sharpen`, the outputs also state every
-// size that is now static.
+// Leaves only the shapes that inference proved, since runtimes act on them. An output keeps what inference
+// cannot judge. With `sharpen`, the outputs also state every size that is now static.
 void ReconcileDeclarations(Model& model, bool sharpen);
 
 }  // namespace onnxopt

@@ -24,6 +24,12 @@ int64_t BytesFreed(const Node& node) {
   return freed;
 }
 
+// No standard fixes the last bit of these.
+bool IsApproximated(const Node& node) {
+  return IsOneOf(node, {"Exp", "Log", "Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Tanh",
+                        "Asinh", "Acosh", "Atanh", "Erf", "Sigmoid", "Softplus", "Softmax", "LogSoftmax"});
+}
+
 Outcome FoldKnownContents(Node& node, Patch& patch) {
   for (Value* output : node.outputs()) {
     const std::optional<Ints> contents = output && !output->uses().empty() ? KnownInts(output) : std::nullopt;
@@ -38,7 +44,13 @@ Outcome FoldKnownContents(Node& node, Patch& patch) {
 Outcome Fold(Node& node, Patch& patch, Session& session) {
   if (node.Is("Constant")) return Decline("it is a constant");
   if (!Folder::IsFoldable(node)) return FoldKnownContents(node, patch);
+  if (Folder::CopiesSharedWeight(node))
+    return Decline("a weight that has other readers would be stored twice");
+  if (IsApproximated(node) && session.sensitivity.LeadsToStep(node.output()))
+    return Decline("runtimes differ in its last bit, and a rounding or a comparison follows");
   const int64_t freed = BytesFreed(node) + kNegligibleBytes;
+  if (Folder::OutputBytes(node).value_or(0) > freed + session.growth_left)
+    session.too_large_to_fold.insert(&node);
   const auto results = session.folder.Fold(node, freed + session.growth_left);
   if (!results.ok()) {
     return Decline(absl::IsResourceExhausted(results.status()) ? "the result is too large"

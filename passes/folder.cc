@@ -17,6 +17,7 @@ constexpr double kWorkPerFold = 1e6, kWorkPerByte = 200;
 // Smaller results are simply kept in memory.
 constexpr int64_t kMinRecipeBytes = 64 << 10;
 constexpr int kMaxRecipeDepth = 16;
+constexpr int64_t kMaxCopiedBytes = 1 << 10;
 constexpr int64_t kDraftAllowance = 8 << 10;
 
 Weights InputsOf(const Node& node) {
@@ -64,6 +65,18 @@ std::shared_ptr<const Graph> Isolate(const Node& node) {
 bool Folder::IsFoldable(const Node& node) {
   return std::ranges::all_of(node.inputs(), [](const Value* input) { return !input || input->constant(); }) &&
          !node.Is("Constant") && node.subgraphs().empty() && !IsQuantization(node) && IsPure(node);
+}
+
+bool Folder::CopiesSharedWeight(const Node& node, const Node* replaced) {
+  const bool copies =
+      OnlyReshapes(node) || IsOneOf(node, {"Transpose", "Cast"}) || (replaced && replaced->Is("Einsum"));
+  return copies && std::ranges::any_of(node.inputs(), [&](const Value* input) {
+           if (!input || input->constant()->byte_size() <= kMaxCopiedBytes) return false;
+           return std::ranges::any_of(input->uses(), [&](const Use& use) {
+             const bool goes_too = replaced && (use.node == replaced || use.node->graph() == node.graph());
+             return use.node != &node && !goes_too && !IsOneOf(*use.node, {"Shape", "Size"});
+           });
+         });
 }
 
 std::optional<int64_t> Folder::OutputBytes(const Node& node) {
@@ -140,7 +153,7 @@ void Folder::FoldDraft(Patch& patch) {
   std::list<Node>& nodes = patch.draft().nodes();
   for (auto next = nodes.begin(); next != nodes.end();) {
     Node& node = *next++;
-    if (!IsFoldable(node) || node.Is("Einsum")) continue;
+    if (!IsFoldable(node) || node.Is("Einsum") || CopiesSharedWeight(node, &patch.root())) continue;
     int64_t room = kDraftAllowance;
     for (const Value* input : node.inputs()) room += input ? input->constant()->byte_size() : 0;
     const absl::StatusOr<Weights> results = Fold(node, room);

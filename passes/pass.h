@@ -36,10 +36,14 @@ struct Pass {
   Stage stage = Stage::kSimplify;
   // It runs only where it is asked for by name.
   bool on_request = false;
+  // Its results may differ in the last bit, so it leaves alone what leads to a step or a divisor.
+  bool rounds_differently = false;
   // The operators that the rule looks at; all where there are none.
   std::vector<std::string_view> ops;
   Rule rule = nullptr;
   Sweep sweep = nullptr;
+  // A sweep that only sharpens the types.
+  Sweep analysis = nullptr;
   // Runs once, before anything else.
   Sweep prepare = nullptr;
 };

@@ -7,6 +7,7 @@
 #include "graph/io/schema.h"
 #include "passes/raise_opset.h"
 #include "passes/session.h"
+#include "passes/strided_products.h"
 
 namespace onnxopt {
 namespace {
@@ -34,11 +35,26 @@ class Pipeline {
     for (const Pass& pass : session_.options.passes) stages.push_back(pass.stage);
     std::ranges::sort(stages);
     stages.erase(std::ranges::unique(stages).begin(), stages.end());
+    const StridedProducts given(session_.model);
     for (const Stage stage : stages) ABSL_RETURN_IF_ERROR(RunStage(stage));
+    given.GuardNewOnes(session_);
+    NoteRefusedFolds();
     return absl::OkStatus();
   }
 
  private:
+  void NoteRefusedFolds() {
+    std::vector<const Node*> refused;
+    ForEachNode(*session_.model.graph, [&](const Node& node) {
+      if (session_.too_large_to_fold.contains(&node)) refused.push_back(&node);
+    });
+    if (refused.empty()) return;
+    const std::string others = refused.size() > 1 ? absl::StrCat(" and ", refused.size() - 1, " more") : "";
+    session_.Note(
+        absl::StrCat("folding ", Describe(*refused[0]), others,
+                     " would grow the file by more than --max-growth allows; raise it to fold them"));
+  }
+
   absl::Status RunSweep(const Pass& pass, Sweep sweep) {
     session_.running_pass = pass.name;
     return Within(absl::StrCat("pass ", pass.name), sweep(session_));
@@ -51,6 +67,7 @@ class Pipeline {
       const auto takes_part = [&](const Pass& pass) {
         return round == 0 ? pass.stage == stage : pass.stage <= stage;
       };
+      session_.sensitivity.Refresh();
       rules_.clear();
       rules_by_op_.clear();
       for (const Pass& pass : session_.options.passes) {
@@ -58,8 +75,9 @@ class Pipeline {
       }
       ABSL_ASSIGN_OR_RETURN(const bool drained, rules_.empty() ? true : DrainWorklist());
       for (const Pass& pass : session_.options.passes) {
-        if (pass.sweep && takes_part(pass)) {
-          ABSL_RETURN_IF_ERROR(RunSweep(pass, pass.sweep));
+        for (const Sweep sweep : {pass.analysis, pass.sweep}) {
+          if (!sweep || !takes_part(pass)) continue;
+          ABSL_RETURN_IF_ERROR(RunSweep(pass, sweep));
         }
       }
       if (session_.result.total_rewrites == before) break;
@@ -99,13 +117,23 @@ class Pipeline {
     return true;
   }
 
+  bool ShowsLastBit(const Patch& patch) const {
+    return std::ranges::any_of(patch.replacements(), [&](const Replacement& replacement) {
+      return session_.sensitivity.LeadsToStep(replacement.old) ||
+             session_.sensitivity.ShowsSignOfZero(replacement.old);
+    });
+  }
+
   absl::Status Visit(Node& node) {
     std::optional<Patch> patch;
     for (const Pass* pass : RulesFor(node.op)) {
       // Most rules decline before they build anything, and leave the patch to the next.
       if (!patch || !patch->empty()) patch.emplace(session_.model, node);
       session_.running_pass = pass->name;
-      if (const Outcome outcome = pass->rule(node, *patch, session_); !outcome.declined.empty()) {
+      Outcome outcome = pass->rule(node, *patch, session_);
+      if (outcome.declined.empty() && pass->rounds_differently && ShowsLastBit(*patch))
+        outcome = Decline("a rounding, a comparison or a divisor follows, where the last bit would show");
+      if (!outcome.declined.empty()) {
         if (session_.options.on_decline && !pass->ops.empty())
           session_.options.on_decline(node, pass->name, outcome.declined);
         continue;

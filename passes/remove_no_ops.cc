@@ -4,15 +4,13 @@
 #include "graph/node_arguments.h"
 #include "passes/algebra/matching.h"
 #include "passes/algebra/positions.h"
-#include "passes/pass.h"
+#include "passes/session.h"
 
 namespace onnxopt {
 namespace {
 
 using algebra::HaveSameShape;
 using algebra::UniformElement;
-
-constexpr size_t kMaxSignSearch = 16;
 
 bool AllAre(const std::optional<Ints>& values, int64_t wanted) {
   return values && std::ranges::count(*values, wanted) == std::ssize(*values);
@@ -25,34 +23,20 @@ bool DecidesShape(const Node& node, const Value& x) {
          });
 }
 
-// -0 + 0 is +0, which shows only as the sign of an infinity after a division.
-bool SignOfZeroMatters(const Value& value) {
-  std::vector<const Value*> reached = {&value};
-  for (size_t i = 0; i < reached.size() && i < kMaxSignSearch; ++i) {
-    for (const auto& [reader, index] : reached[i]->uses()) {
-      if (reader->Is("Reciprocal") || (reader->Is("Div") && index == 1)) return true;
-      if (reader->Is("Pow") && index == 0 && UniformElement(reader->input(1)).value_or(-1) < 0) return true;
-      if (OnlyReshapes(*reader) ||
-          IsOneOf(*reader, {"Identity", "Cast", "Mul", "Div", "Neg", "Sqrt", "Transpose"}))
-        reached.push_back(reader->output());
-    }
-  }
-  return false;
-}
-
-bool IsNeutral(const Node& node, int operand) {
+bool IsNeutral(const Node& node, int operand, const Sensitivity& sensitivity) {
   if (operand == 0 && IsOneOf(node, {"Sub", "Div", "Pow"})) return false;
   const std::optional<double> element = UniformElement(node.input(operand));
   if (element != (IsOneOf(node, {"Mul", "Div", "Pow", "And"}) ? 1 : 0)) return false;
+  // -0 + 0 is +0.
   const bool keeps_negative_zero = *element == 1 || std::signbit(*element) == node.Is("Add");
-  return keeps_negative_zero || !IsFloat(node.output()->type.element) || !SignOfZeroMatters(*node.output());
+  return keeps_negative_zero || !sensitivity.ShowsSignOfZero(node.output());
 }
 
-Value* UnchangedOperand(const Node& node) {
+Value* UnchangedOperand(const Node& node, const Sensitivity& sensitivity) {
   if (!algebra::IsElementwise(node)) return nullptr;
   for (const int operand : {1, 0}) {
     Value* x = node.input(1 - operand);
-    if (DecidesShape(node, *x) && IsNeutral(node, operand)) return x;
+    if (DecidesShape(node, *x) && IsNeutral(node, operand, sensitivity)) return x;
   }
   return nullptr;
 }
@@ -111,15 +95,16 @@ bool PassesFirstInputOn(const Node& node) {
   return true;  // Expand, Tile and the reductions
 }
 
-Value* UnchangedInput(const Node& node) {
+Value* UnchangedInput(const Node& node, const Sensitivity& sensitivity) {
   if (!node.input(0) || !node.output()) return nullptr;
   if (node.Is("Where")) return ChosenBranch(node);
-  if (IsOneOf(node, {"Add", "Sub", "Mul", "Div", "Pow", "And", "Or", "Xor"})) return UnchangedOperand(node);
+  if (IsOneOf(node, {"Add", "Sub", "Mul", "Div", "Pow", "And", "Or", "Xor"}))
+    return UnchangedOperand(node, sensitivity);
   return PassesFirstInputOn(node) ? node.input(0) : nullptr;
 }
 
-Outcome Remove(Node& node, Patch& patch, Session&) {
-  Value* unchanged = UnchangedInput(node);
+Outcome Remove(Node& node, Patch& patch, Session& session) {
+  Value* unchanged = UnchangedInput(node, session.sensitivity);
   if (!unchanged) return Decline("it may change its input");
   patch.ReplaceRoot(unchanged);
   return kRewritten;

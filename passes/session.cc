@@ -18,6 +18,7 @@ Session::Session(Model& model, const PipelineOptions& options)
     : model(model),
       options(options),
       rewriter(model),
+      sensitivity(model),
       growth_left(options.max_growth ? *options.max_growth : DefaultGrowth(model)) {}
 
 absl::StatusOr<bool> Session::Commit(Patch& patch) {
@@ -30,7 +31,10 @@ absl::StatusOr<bool> Session::Commit(Patch& patch) {
   if (options.before_patch) {
     ABSL_RETURN_IF_ERROR(options.before_patch(patch, running_pass));
   }
-  return Commit([&] { rewriter.Apply(patch); });
+  return Commit([&] {
+    sensitivity.Inherit(patch);
+    rewriter.Apply(patch);
+  });
 }
 
 bool Session::Commit(const std::function<void()>& change) {

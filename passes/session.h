@@ -4,6 +4,7 @@
 #include "passes/folder.h"
 #include "passes/pipeline.h"
 #include "passes/rewriter.h"
+#include "passes/sensitivity.h"
 
 namespace onnxopt {
 
@@ -25,8 +26,13 @@ struct Session {
   Rewriter rewriter;
   Folder folder;
   EinsumLedger ledger;
+  Sensitivity sensitivity;
   // The bytes that folding may still add.
   int64_t growth_left;
+  // The nodes whose results were too large for that.
+  absl::flat_hash_set<const Node*> too_large_to_fold;
+  // How many branches had been inlined when the whole model was last inferred.
+  int64_t inlined_when_inferred = 0;
   // By Weight::id, which the weight beside each hash keeps from being reused.
   absl::flat_hash_map<const void*, std::pair<Weight, size_t>> weight_hashes;
   PipelineResult result;

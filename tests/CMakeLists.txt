@@ -62,6 +62,7 @@ endfunction()
 set(judged_by_both
   test_einsum
   test_repairs
+  test_owed
 )
 
 # These drive the command and the Python module, with numpy and ONNX Runtime as the judges.

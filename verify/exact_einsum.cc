@@ -32,7 +32,7 @@ absl::StatusOr<Tensor> OddIntegers(DataType type, const Ints& shape, Random& ran
   return FromInts(type, shape, values);
 }
 
-// On the second turn, a kept label is 1 in each operand that does not have to match the first that holds it.
+// On the second turn, a label is 1 in each operand that does not have to match the first that holds it.
 absl::Status CheckOnce(const Node& einsum, const einsum::Lowering& lowering, DataType type, int turn) {
   const einsum::Problem& problem = lowering.problem;
   const std::map<Label, int64_t> small = SmallSizes(problem, turn);
@@ -49,13 +49,12 @@ absl::Status CheckOnce(const Node& einsum, const einsum::Lowering& lowering, Dat
     for (const Labels& axis : operand.layout) {
       Dim dim = axis.empty() ? 1 : small.at(axis[0]);
       if (!axis.empty()) {
-        const Dim& real = operand.sizes.at(axis[0]);
+        const auto own = operand.before_expanding.find(axis[0]);
+        const Dim& real = own == operand.before_expanding.end() ? operand.sizes.at(axis[0]) : own->second;
         const bool may_be_one = first_holder.emplace(axis[0], real).first->second != real;
         if (!real.is_constant()) {
           const int64_t size = turn == 1 && may_be_one ? 1 : small.at(axis[0]);
-          dim = symbols
-                    .try_emplace({axis[0], real},
-                                 model.sizes.NewSymbol(Symbol::Kind::kInputSize, real.ToString()))
+          dim = symbols.try_emplace({axis[0], real}, model.sizes.NewSymbol(Symbol::Kind::kInputSize))
                     .first->second;
           sizes[dim.symbol()->id] = size;
         }

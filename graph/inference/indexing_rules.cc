@@ -8,6 +8,29 @@
 namespace onnxopt::inference {
 namespace {
 
+// Brings the sizes off the axis together. Runtimes skip a part that has no length without looking at its
+// other sizes, so only parts that have some must agree. `joined` has a length wherever one of its parts has.
+absl::Status Join(Context& c, Shape& joined, const Shape& part, int axis) {
+  const bool either_is_empty = std::ranges::count(part, Dim(0)) > 0 || std::ranges::count(joined, Dim(0)) > 0;
+  if (either_is_empty) {
+    if (std::ranges::count(part, Dim(0)) == 0) joined = part;
+    return absl::OkStatus();
+  }
+  const bool has_length = joined[axis].lower_bound() > 0;
+  for (int other = 0; other < std::ssize(part); ++other) {
+    if (other == axis) continue;
+    Dim& size = joined[other];
+    if ((has_length && part[axis].lower_bound() > 0) || (size.is_constant() && part[other].is_constant())) {
+      ABSL_ASSIGN_OR_RETURN(size, c.Unify(size, part[other]));
+    } else {
+      c.Record(Constraint::Kind::kEqual, size, part[other]);
+      if (!has_length) size = IfZero(part[axis], size, part[other]);
+    }
+  }
+  joined[axis] = c.AddSizes(joined[axis], part[axis]);
+  return absl::OkStatus();
+}
+
 absl::Status Concat(Context& c) {
   const int count = static_cast<int>(c.node.inputs().size());
   std::optional<Shape>& shape = c.out().shape;
@@ -20,20 +43,14 @@ absl::Status Concat(Context& c) {
       length = c.AddSizes(length, c.UnknownSize());
       continue;
     }
-    if (!shape) shape = *part;
+    const bool is_first = !shape;
+    if (is_first) shape = *part;
     if (part->size() != shape->size())
       return Invalid("cannot join ", ToString(*shape), " and ", ToString(*part));
     ABSL_ASSIGN_OR_RETURN(axis, NormalizeAxis(c.node.attributes.Int("axis"), part->size()));
     length = c.AddSizes(length, (*part)[axis]);
-    // Runtimes skip an empty part without looking at its other sizes.
-    if (std::ranges::count(*part, Dim(0)) > 0 || std::ranges::count(*shape, Dim(0)) > 0) {
-      if (std::ranges::count(*part, Dim(0)) == 0) shape = *part;
-      continue;
-    }
-    for (int other = 0; other < std::ssize(*part); ++other) {
-      if (other == axis) continue;
-      ABSL_ASSIGN_OR_RETURN((*shape)[other], c.Unify((*shape)[other], (*part)[other]));
-    }
+    if (is_first) continue;
+    ABSL_RETURN_IF_ERROR(Join(c, *shape, *part, axis));
   }
   if (!shape) return absl::OkStatus();
   (*shape)[axis] = length;
@@ -146,7 +163,7 @@ absl::Status Gather(Context& c) {
   if (const std::optional<Dim> limit = PositionLimit(c.node.input(1)))
     c.Record(Constraint::Kind::kAtMost, *limit, data[axis]);
   for (int64_t index : KnownInts(c.node.input(1)).value_or(Ints())) {
-    c.Record(Constraint::Kind::kAtMost, index < 0 ? 0 - Dim(index) : Dim(index) + 1, data[axis]);
+    c.Demand(Constraint::Kind::kAtMost, index < 0 ? 0 - Dim(index) : Dim(index) + 1, data[axis]);
   }
   c.SetContents(c.out(), [&](Ints index) -> std::optional<Dim> {
     const auto first = index.begin() + axis, last = first + std::ssize(indices);
@@ -195,6 +212,7 @@ absl::Status Pad(Context& c) {
     const Dim padded = shape[axis] + before + after;
     const bool opaque = std::ranges::any_of(
         padded.symbols(), [](const Symbol* s) { return s->kind == Symbol::Kind::kInteger; });
+    if (padded.lower_bound() < 0) c.Demand(Constraint::Kind::kAtMost, 0, padded);
     shape[axis] = opaque ? c.UnknownSize() : padded;
   }
   return absl::OkStatus();

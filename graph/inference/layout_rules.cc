@@ -39,33 +39,65 @@ absl::Status Size(Context& c) {
   return absl::OkStatus();
 }
 
-// A computed size is taken at its word. Strictly, one that turns out to be 0 copies the input's size instead;
-// that gives a shape which no exporter intends, and only on an empty tensor.
+// The size of the one axis of a Reshape's result that follows from the `others`. With `allowzero`, newer
+// runtimes take a -1 beside a 0, and then count each 0 as 1.
+Dim RemainingSize(Shape input, Shape others, bool allows_zero) {
+  const Dim stated = Product(others);
+  std::erase_if(others, [&](const Dim& size) {
+    const auto same = std::ranges::find(input, size);
+    if (same == input.end()) return false;
+    input.erase(same);
+    return true;
+  });
+  const Dim quotient = FloorDiv(Product(input), Product(others));
+  if (!allows_zero) return quotient;
+  for (Shape* sizes : {&input, &others}) {
+    for (Dim& size : *sizes) size = Max(size, 1);
+  }
+  return IfZero(stated, FloorDiv(Product(input), Product(others)), quotient);
+}
+
+// Whether the input is empty wherever this size is 0, and no other size of the target can make the result so.
+bool AloneCanBeZero(const Dim& size, const Shape& target, const Shape& input) {
+  const auto may_be_zero = [](const Dim& other) { return other.lower_bound() < 1; };
+  return size != 0 && std::ranges::count_if(target, may_be_zero) == 1 && ExactDiv(Product(input), size);
+}
+
+// Without `allowzero`, a 0 in the target copies the input's size, also where the 0 is computed.
 absl::Status Reshape(Context& c) {
   const std::optional<std::vector<Dim>> target = c.ContentsOrUnknown(1);
   if (!target) return absl::OkStatus();
   const Shape* input = c.shape(0);
+  const bool allows_zero = c.node.attributes.Int("allowzero");
   Shape shape;
-  std::vector<size_t> open;  // the axes whose size follows from the others
+  std::vector<size_t> open;  // the axes whose size may be -1, and so follows from the others
   for (const Dim& size : *target) {
     const size_t axis = shape.size();
-    if (size == 0 && !c.node.attributes.Int("allowzero")) {
-      if (input && axis >= input->size())
-        return Invalid("the target copies axis ", axis, " of ", ToString(*input));
-      shape.push_back(input ? (*input)[axis] : c.UnknownSize());
+    if (!AlwaysAtMost(0, size)) {
+      open.push_back(axis);
+      shape.emplace_back(1);
+    } else if (allows_zero || (input && AloneCanBeZero(size, *target, *input))) {
+      shape.push_back(size);
+    } else if (!input || axis < input->size()) {
+      shape.push_back(IfZero(size, input ? (*input)[axis] : c.UnknownSize(), size));
     } else {
-      const bool is_size = AlwaysAtMost(0, size);
-      if (!is_size) open.push_back(axis);
-      shape.push_back(is_size ? size : 1);
+      if (size == 0) return Invalid("the target copies axis ", axis, " of ", ToString(*input));
+      c.Demand(Constraint::Kind::kAtMost, 1, size);
+      shape.push_back(size);
     }
   }
   if (!input || open.size() > 1) {
     for (size_t axis : open) shape[axis] = c.UnknownSize();
     return Reshaped(c, std::move(shape));
   }
-  const Dim count = Product(*input), stated = Product(shape);
-  if (!open.empty()) shape[open[0]] = stated == 0 ? c.UnknownSize() : FloorDiv(count, stated);
-  if (!c.Unify(count, Product(shape)).ok())
+  if (!open.empty()) {
+    const bool is_rest = (*target)[open[0]] == -1;
+    const Dim stated = Product(shape);
+    if (is_rest && !allows_zero) c.Demand(Constraint::Kind::kAtMost, 1, stated);
+    const Dim rest = stated == 0 ? c.UnknownSize() : RemainingSize(*input, shape, is_rest && allows_zero);
+    shape[open[0]] = is_rest ? rest : IfZero(stated, c.UnknownSize(), rest);
+  }
+  if (!c.Unify(Product(*input), Product(shape)).ok())
     return Invalid("cannot reshape ", ToString(*input), " to ", ToString(*target));
   return Reshaped(c, std::move(shape));
 }

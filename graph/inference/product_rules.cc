@@ -86,9 +86,13 @@ absl::Status EinsumShape(Context& c, const Equation& equation) {
       ABSL_ASSIGN_OR_RETURN(const Dim size,
                             Within(place, c.Unify(shape[labels.find(labels[axis])], shape[axis])));
       Dim& known = sizes.emplace(labels[axis], 1).first->second;
-      const bool broadcasts = labelled.output.find(labels[axis]) != Labels::npos || known == 1 || size == 1;
-      ABSL_ASSIGN_OR_RETURN(known,
-                            Within(place, broadcasts ? c.Broadcast(known, size) : c.Unify(known, size)));
+      if (EqualByName(known, size)) {
+        // The equation says so too. This is the only place where a size's name counts.
+        c.Assume(known, size);
+        if (IsPlainer(size, known)) known = size;
+      } else {
+        ABSL_ASSIGN_OR_RETURN(known, Within(place, c.Broadcast(known, size)));
+      }
     }
   }
   if (!rank_known) return absl::OkStatus();

@@ -12,11 +12,12 @@ bool HasFollowedContents(DataType element, const Shape& shape) {
   return true;
 }
 
-Context::Context(const Node& node, SizeFacts& sizes, bool conditional)
+Context::Context(const Node& node, SizeFacts& sizes, bool conditional, std::set<Constraint>* demands)
     : node(node),
       outputs(std::max<size_t>(node.outputs().size(), 1)),
       sizes_(sizes),
-      conditional_(conditional) {
+      conditional_(conditional),
+      demands_(demands) {
   for (Type& output : outputs) output.element = in(0).element;
 }
 
@@ -43,11 +44,21 @@ void Context::Record(Constraint::Kind kind, const Dim& a, const Dim& b) {
   if (a != b && !(a.is_constant() && b.is_constant())) sizes_.Record({kind, a, b, conditional_});
 }
 
+void Context::Demand(Constraint::Kind kind, const Dim& a, const Dim& b) {
+  Record(kind, a, b);
+  if (demands_ && a != b && !(a.is_constant() && b.is_constant())) demands_->insert({kind, a, b});
+}
+
+void Context::Assume(const Dim& a, const Dim& b) {
+  if (a != b) sizes_.Record({Constraint::Kind::kEqual, a, b});
+  Demand(Constraint::Kind::kEqual, a, b);
+}
+
 absl::StatusOr<Dim> Context::Unify(const Dim& a, const Dim& b) {
   if (a == b) return a;
   if (a.is_constant() && b.is_constant())
     return Invalid("sizes ", a.ToString(), " and ", b.ToString(), " differ");
-  Record(Constraint::Kind::kEqual, a, b);
+  Demand(Constraint::Kind::kEqual, a, b);
   return IsPlainer(b, a) ? b : a;
 }
 
@@ -55,7 +66,7 @@ absl::StatusOr<Dim> Context::Broadcast(const Dim& a, const Dim& b) {
   if (a != b && a != 1 && b != 1) {
     if (a.is_constant() && b.is_constant())
       return Invalid("sizes ", a.ToString(), " and ", b.ToString(), " do not broadcast");
-    Record(Constraint::Kind::kBroadcasts, a, b);
+    Demand(Constraint::Kind::kBroadcasts, a, b);
   }
   return onnxopt::Broadcast(a, b);
 }

@@ -22,7 +22,8 @@ bool HasFollowedContents(DataType element, const Shape& shape);
 // One node's view of the analysis. A rule sets what it can tell of `outputs`, and leaves the rest unknown.
 class Context {
  public:
-  Context(const Node& node, SizeFacts& sizes, bool conditional);
+  // `demands` collects what the node forces on its sizes, unless it is null.
+  Context(const Node& node, SizeFacts& sizes, bool conditional, std::set<Constraint>* demands);
 
   const Node& node;
   // Each starts with the first input's element type.
@@ -46,8 +47,13 @@ class Context {
   // A size that an integer states, unless it may be negative.
   Dim SizeFrom(const Dim& integer) { return AlwaysAtMost(0, integer) ? integer : UnknownSize(); }
 
+  // Guides the verifier's choice of sizes, and proves nothing.
   void Record(Constraint::Kind kind, const Dim& a, const Dim& b);
-  // These record the constraint, and fail where it cannot hold. They return the resulting size.
+  // Records what every runtime enforces, so that the analysis may rely on it.
+  void Demand(Constraint::Kind kind, const Dim& a, const Dim& b);
+  // Demands an equality that no runtime enforces. The verifier keeps to it even where the node may not run.
+  void Assume(const Dim& a, const Dim& b);
+  // These demand the constraint, and fail where it cannot hold. They return the resulting size.
   absl::StatusOr<Dim> Unify(const Dim& a, const Dim& b);
   absl::StatusOr<Dim> Broadcast(const Dim& a, const Dim& b);
   absl::StatusOr<Shape> Broadcast(const Shape& a, const Shape& b);
@@ -58,6 +64,7 @@ class Context {
  private:
   SizeFacts& sizes_;
   bool conditional_;
+  std::set<Constraint>* demands_;
 };
 
 // The element of a tensor whose contents are known, with broadcasting. Null where they are not.

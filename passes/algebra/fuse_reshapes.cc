@@ -31,12 +31,19 @@ bool CopiesTheSameFrom(const Node& reshape, const Value& source) {
 // A Reshape that keeps its computed target still need not wait for the reshaping before it.
 Outcome SkipInner(Node& node, Patch& patch, Value* source) {
   const std::optional<Shape>& target = node.input(1)->type.contents;
-  if (node.attributes.Int("allowzero") || CopiesTheSameFrom(node, *source)) {
+  const std::optional<Shape>& result = node.output()->type.shape;
+  // Beside a 0, the size of a -1 depends on how the input's sizes are grouped.
+  const auto is_positive = [](const Dim& size) { return size.lower_bound() > 0; };
+  const bool all_are_sizes =
+      target && std::ranges::all_of(*target, [](const Dim& size) { return size.lower_bound() >= 0; });
+  const bool only_one_is_open =
+      target && std::ranges::count_if(*target, is_positive) + 1 >= std::ssize(*target);
+  if (node.attributes.Int("allowzero") ? all_are_sizes || only_one_is_open
+                                       : CopiesTheSameFrom(node, *source)) {
     patch.ReplaceRoot(algebra::Reapply(patch, node, {source, node.input(1)})->output());
     return kRewritten;
   }
-  const auto is_size = [](const Dim& size) { return size != 0 && size.lower_bound() >= 0; };
-  if (node.opset < kFirstOpsetWithAllowZero || !target || !std::ranges::all_of(*target, is_size))
+  if (node.opset < kFirstOpsetWithAllowZero || !all_are_sizes || target != result)
     return Decline("the target may copy a size from the inner shape");
   patch.ReplaceRoot(patch.ReshapeExactly(source, node.input(1)));
   return kRewritten;

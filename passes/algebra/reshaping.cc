@@ -39,16 +39,15 @@ Value* ReshapeTo(Builder& builder, Value* x, const Shape& wanted, std::span<cons
 }
 
 Shape NonzeroSizesAt(const Node& node) {
-  if (!node.Is("Reshape") || !node.input(1) || !node.input(1)->type.contents) return {};
+  if (!node.Is("Reshape") || node.attributes.Int("allowzero") || !node.input(1) ||
+      !node.input(1)->type.contents)
+    return {};
   const Shape& target = *node.input(1)->type.contents;
   const std::optional<Shape>&from = node.input(0)->type.shape, &to = node.output()->type.shape;
   if (!from || !to || to->size() != target.size() || std::ranges::count(target, Dim(-1)) == 0) return {};
   Shape nonzero;
   for (size_t axis = 0; axis < target.size(); ++axis) {
-    // Without `allowzero`, a computed 0 passes where it copies some other size.
-    const bool stays_zero =
-        node.attributes.Int("allowzero") || axis >= from->size() || (*from)[axis] == (*to)[axis];
-    if (target[axis].lower_bound() >= 0 && stays_zero) nonzero.push_back((*to)[axis]);
+    if (target[axis] != -1) nonzero.push_back((*to)[axis]);
   }
   return nonzero;
 }

@@ -9,7 +9,8 @@ namespace onnxopt::algebra {
 // built, where none is right at every size. The caller knows that the sizes in `nonzero` are not 0.
 Value* ReshapeTo(Builder& builder, Value* x, const Shape& wanted, std::span<const Dim> nonzero = {});
 
-// The sizes that cannot be 0 where this node runs: those beside a -1 in a Reshape's target.
+// The sizes that cannot be 0 where this node runs: those beside a -1 in a Reshape's target,
+// unless it has `allowzero`, with which newer runtimes take a 0 there.
 Shape NonzeroSizesAt(const Node& node);
 
 }  // namespace onnxopt::algebra

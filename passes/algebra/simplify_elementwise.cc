@@ -3,7 +3,7 @@
 // Each function below states its own.
 #include "graph/numbers.h"
 #include "passes/algebra/matching.h"
-#include "passes/pass.h"
+#include "passes/session.h"
 
 namespace onnxopt {
 namespace {
@@ -184,11 +184,13 @@ Value* BothLimits(const Node& node, Patch& patch) {
   return a && b && *a <= *b ? patch.Op("Clip", {first->input(0), low, high}) : nullptr;
 }
 
-Outcome Simplify(Node& node, Patch& patch, Session&) {
+Outcome Simplify(Node& node, Patch& patch, Session& session) {
   if (!algebra::IsElementwise(node)) return Decline("it is not element-wise");
   for (const auto identity :
        {Repeated, WithItself, NegatedComparison, TestedTruth, Selection, NegatedTerm, ReciprocalFactor,
         RepeatedMask, ChainedConstants, ClippedRelu, NestedClips, BothLimits}) {
+    // The others are exact.
+    if (identity == ReciprocalFactor && session.sensitivity.LeadsToStep(node.output())) continue;
     if (Value* simpler = identity(node, patch)) {
       patch.ReplaceRoot(simpler);
       return kRewritten;

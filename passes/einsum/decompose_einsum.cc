@@ -1,6 +1,5 @@
 // y = Einsum<"abc,cde->abde">(x, w)  ->  t = MatMul(x, w as [c, d*e])  y = Reshape(t, [0, 0, d, e])
 // The planning is in einsum/. This pass applies it, has each plan checked, and keeps the account.
-#include "absl/strings/str_join.h"
 #include "einsum/lower.h"
 #include "passes/einsum/einsum_view.h"
 #include "passes/inlining.h"
@@ -42,8 +41,8 @@ class Decomposer {
     row.status = folded ? EinsumRow::Status::kFolded : EinsumRow::Status::kDecomposed;
     row.ops = std::move(ops);
     row.exact_check = exact_check;
-    row.reason = Caveats(lowering->problem, rank);
     if (rank > session_.options.max_rank.value_or(rank)) {
+      row.reason = absl::StrCat("needs ", rank, " axes");
       session_.Note(absl::StrCat("Einsum '", row.name, "' needs a tensor of ", rank,
                                  " axes, more than --max-rank allows"));
     }
@@ -51,17 +50,6 @@ class Decomposer {
   }
 
  private:
-  std::string Caveats(const einsum::Problem& problem, int rank) const {
-    std::vector<std::string> caveats;
-    if (const Labels& assumed = problem.assumed_equal; !assumed.empty()) {
-      caveats.push_back(absl::StrCat("takes the operands' sizes as equal for the summed label",
-                                     assumed.size() > 1 ? "s '" : " '", Spell(assumed), "'"));
-    }
-    if (rank > session_.options.max_rank.value_or(rank))
-      caveats.push_back(absl::StrCat("needs ", rank, " axes"));
-    return absl::StrJoin(caveats, "; ");
-  }
-
   absl::StatusOr<std::string> Check(const Node& node, const einsum::Lowering& lowering) {
     if (!session_.options.check_einsums_exactly) return "skipped";
     const absl::Status status = checker_.Check(node, lowering);

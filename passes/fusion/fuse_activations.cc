@@ -10,7 +10,7 @@
 
 #include "graph/op_traits.h"
 #include "passes/fusion/match.h"
-#include "passes/pass.h"
+#include "passes/session.h"
 
 namespace onnxopt {
 namespace {
@@ -156,13 +156,16 @@ Value* LeakyRelu(const Node& node, Patch& patch) {
   return node.input(plain) == x ? emit(x, SlopeOf(node.input(3 - plain), x)) : nullptr;
 }
 
-Outcome Fuse(Node& node, Patch& patch, Session&) {
+Outcome Fuse(Node& node, Patch& patch, Session& session) {
   if (node.opset < match::kFirstOpset || !match::IsFloatOrHalf(node.output()))
     return Decline("the type is neither float nor float16");
   Value* fused = IsOneOf(node, {"Max", "Where", "PRelu"}) ? LeakyRelu(node, patch)
                  : node.Is("Clip")                        ? HardSigmoid(patch, &node, 1)
                                                           : FromProduct(node, patch);
   if (!fused) return Decline("it is no activation that the opset has");
+  if (IsOneOf(*fused->producer(), {"Sigmoid", "HardSigmoid"}) &&
+      session.sensitivity.LeadsToPole(node.output()))
+    return Decline("a runtime's own kernel reaches 0 at other places, and a logarithm or a division follows");
   patch.ReplaceRoot(fused);
   return kRewritten;
 }
@@ -174,6 +177,7 @@ Pass FuseActivations() {
       .name = "fuse-activations",
       .summary = "Finds Gelu, HardSwish, HardSigmoid, Mish, Sigmoid and LeakyRelu where they are spelled out",
       .stage = Stage::kFuse,
+      .rounds_differently = true,
       .ops = {"Mul", "Div", "Reciprocal", "Clip", "Max", "Where", "PRelu"},
       .rule = Fuse};
 }

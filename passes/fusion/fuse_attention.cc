@@ -1,10 +1,12 @@
-// s = MatMul(q, Transpose(k)) * scale + mask  y = MatMul(Softmax(s), v)  ->  y = Attention<scale>(q, k, v,
-// mask) Scales, masks (Add, Sub and Where), Casts, swaps of the last two axes and Reshapes of the leading
-// ones may stand between the two products in any order. All the masks become one that is added. ONNX
-// Runtime's Attention refuses empty operands, so this pass takes every size to be above 0.
+// s = MatMul(q, Transpose(k)) * scale + mask  y = MatMul(Softmax(s), v)
+//   ->  y = Attention<scale>(q, k, v, mask)
+// Scales, added masks, Casts, swaps of the last two axes and Reshapes of the leading ones may stand between
+// the two products in any order. A Where may not: it hides a score that is NaN, and a sum would not. ONNX
+// Runtime's Attention refuses an empty batch, so this pass takes the batch and the queries to be above 0.
 #include <algorithm>
 #include <cmath>
 
+#include "graph/inference/inference.h"
 #include "graph/op_traits.h"
 #include "passes/fusion/match.h"
 #include "passes/pass.h"
@@ -14,10 +16,6 @@ namespace {
 
 constexpr int kAttentionOpset = 23;
 constexpr int kMaxSteps = 12;
-// A fill this low gives a score no weight beside one that is not masked.
-constexpr double kMaskingFill = -1e4;
-// Adding this to a float score leaves nothing of the score, just as a Where does.
-constexpr double kAbsorbingFill = -1e30;
 
 // What stands between the two products.
 struct Path {
@@ -46,7 +44,6 @@ bool KeepsMatrices(const Node& reshape) {
 std::vector<int> ScoreInputs(const Node& node) {
   if (const std::optional<match::Scaled> scaled = match::AsScaled(node))
     return {scaled->x == node.input(0) ? 0 : 1};
-  if (node.Is("Where")) return {match::Scalar(node.input(1)) ? 2 : 1};
   if (node.Is("Add")) return {0, 1};
   return node.Is("Sub") ? std::vector{0} : std::vector<int>();
 }
@@ -164,13 +161,19 @@ class Fusion {
     for (const Operand* operand : std::initializer_list<const Operand*>{&queries, &keys, &values}) {
       if (operand->rows() == 0 || operand->columns() == 0) return Decline("an operand is always empty");
     }
+    if (keys.rows().lower_bound() < 1 && !AlwaysAtMost(queries.rows(), keys.rows()))
+      return Decline("there may be queries without any key");
     for (const Path::Step& step : path_.steps) {
       if (const Outcome outcome = Apply(step, scale); !outcome.declined.empty()) return outcome;
     }
     if (scale <= 0 || !std::isnormal(static_cast<float>(scale))) return Decline("the scale is not positive");
 
     std::vector<Value*> inputs = {query, key, value};
-    if (mask_) inputs.push_back(WithFullMatrix(query, key));
+    if (mask_) {
+      if (type_ != DataType::kFloat) return Decline("runtimes add a float16 mask in different precisions");
+      KeepMaskedRows();
+      inputs.push_back(WithFullMatrix(query, key));
+    }
     Attributes attributes = {{"scale", static_cast<float>(scale)}};
     if (path_.widens) attributes.Set("softmax_precision", static_cast<int64_t>(DataType::kFloat));
     if (!leading_) {
@@ -213,7 +216,9 @@ class Fusion {
       const Dim size = x->type.shape->rbegin()[back];
       // The product with the values fails on any other number of keys.
       if (back == 0 && same_length_) continue;
-      if (size != 1 && !AlwaysAtMost(size, full_.rbegin()[back])) return nullptr;
+      const Dim full = full_.rbegin()[back];
+      if (!AlwaysAtMost(size, full) && Simplified(Broadcast(size, full), patch_.draft()) != full)
+        return nullptr;
     }
     return x;
   }
@@ -231,9 +236,8 @@ class Fusion {
     if (scores->type.element != type_) return Decline("the mask has another type");
     if (scores->rank() == 4 && !std::equal(full_.begin(), full_.begin() + 2, scores->type.shape->begin()))
       return Decline("the masks split the batch in different ways");
-    Value* operand = Align(node.input(node.Is("Where") ? 0 : 1 - step.input), step);
+    Value* operand = Align(node.input(1 - step.input), step);
     if (!operand) return Decline("a mask may widen the scores");
-    if (node.Is("Where")) return ApplyWhere(step, operand);
     if (mask_) {
       mask_ = patch_.Op(node.op, {mask_, operand});
     } else {
@@ -242,18 +246,14 @@ class Fusion {
     return kRewritten;
   }
 
-  // A Where makes a row that is wholly masked uniform. An added mask does so only if it swallows the scores.
-  Outcome ApplyWhere(const Path::Step& step, Value* condition) {
-    const std::optional<double> fill = match::Scalar(step.node->input(3 - step.input));
-    if (!fill || !(*fill <= kMaskingFill)) return Decline("a Where does not mask");
-    const bool alone = !mask_ && &step == &path_.steps.back();
-    if (!std::isinf(*fill) && (type_ != DataType::kFloat || (*fill > kAbsorbingFill && !alone)))
-      return Decline("a sum cannot stand for the Where");
-    std::vector<Value*> inputs(3, condition);
-    inputs[step.input] = mask_ ? mask_ : match::MakeConstant(patch_, type_, {}, {0});
-    inputs[3 - step.input] = match::MakeConstant(patch_, type_, {}, {std::min(*fill, kAbsorbingFill)});
-    mask_ = patch_.Op("Where", inputs);
-    return kRewritten;
+  // Newer runtimes give zeros for a query whose mask is nowhere above the lowest float. The original averages
+  // the values there, or gives NaN where the mask is -infinity throughout. So the mask moves one last place
+  // toward 0, and a row whose largest element is infinite becomes NaN.
+  void KeepMaskedRows() {
+    Value* raised = patch_.Op("Mul", {mask_, patch_.Constant(Tensor::Scalar(std::nextafter(1.0F, 0.0F)))});
+    Value* largest =
+        mask_->rank() == 0 ? mask_ : patch_.Op("ReduceMax", {mask_, patch_.Vector({mask_->rank() - 1})});
+    mask_ = patch_.Op("Add", {raised, patch_.Op("Sub", {largest, largest})});
   }
 
   // ONNX Runtime broadcasts a mask over batch and heads only.

@@ -91,6 +91,7 @@ Pass FuseGemm() {
   return {.name = "fuse-gemm",
           .summary = "Makes one Gemm of a product of matrices, its Transposes, its scale and its bias",
           .stage = Stage::kFuse,
+          .rounds_differently = true,
           .ops = {"Add", "Mul", "Div", "MatMul", "Gemm"},
           .rule = Fuse};
 }

@@ -4,7 +4,7 @@
 // Without the maximum the original overflows where Softmax does not, and Log(Softmax(x)) underflows where
 // LogSoftmax does not. Both stay.
 #include "passes/fusion/match.h"
-#include "passes/pass.h"
+#include "passes/session.h"
 
 namespace onnxopt {
 namespace {
@@ -12,10 +12,15 @@ namespace {
 // Earlier, Softmax worked on all the axes from its own to the last.
 constexpr int kOpsetWithOneAxis = 13;
 
-Outcome Fuse(Node& node, Patch& patch, Session&) {
+Outcome Fuse(Node& node, Patch& patch, Session& session) {
   const bool logarithm = node.Is("Sub");
-  const Node* log = ProducedBy(node.input(1), "Log");
-  const Node* sum = ProducedBy(logarithm ? (log ? log->input(0) : nullptr) : node.input(1), "ReduceSum");
+  const Value* total = node.input(1);
+  if (logarithm) {
+    const Node* log = ProducedBy(total, "Log");
+    if (!log) return Decline("it subtracts no logarithm");
+    total = log->input(0);
+  }
+  const Node* sum = ProducedBy(total, "ReduceSum");
   const Node* exp = sum ? ProducedBy(sum->input(0), "Exp") : nullptr;
   if (!exp || node.input(0) != (logarithm ? exp->input(0) : exp->output()))
     return Decline("it does not normalize exponentials");
@@ -28,6 +33,8 @@ Outcome Fuse(Node& node, Patch& patch, Session&) {
       (node.opset < kOpsetWithOneAxis && axes->front() != x->rank() - 1)) {
     return Decline("the opset's Softmax cannot work on these axes");
   }
+  if (!logarithm && session.sensitivity.LeadsToPole(node.output()))
+    return Decline("a runtime's own kernel reaches 0 at other places, and a logarithm or a division follows");
   patch.ReplaceRoot(patch.Op(logarithm ? "LogSoftmax" : "Softmax", {x}, {{"axis", axes->front()}}));
   return kRewritten;
 }
@@ -38,6 +45,7 @@ Pass FuseSoftmax() {
   return {.name = "fuse-softmax",
           .summary = "Finds Softmax and LogSoftmax where they are spelled out",
           .stage = Stage::kFuse,
+          .rounds_differently = true,
           .ops = {"Div", "Sub"},
           .rule = Fuse};
 }

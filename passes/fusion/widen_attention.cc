@@ -58,12 +58,18 @@ bool TakeInGroups(const Node& attention, Patch& patch, std::vector<Value*> input
   return true;
 }
 
+// A Concat skips an empty past whatever its other sizes, and an Attention does not.
+bool DifferOnlyInTokens(const Value* past, const Value* fresh) {
+  return std::ranges::all_of(Ints{0, kHeadAxis, 3},
+                             [&](int axis) { return SizeOf(past, axis) == SizeOf(fresh, axis); });
+}
+
 // Whether the value is the past and the queries' own tokens, and only leaves the graph apart from this use.
 bool IsCache(const Value* value, const Node& attention) {
   const Node* concat = ProducedBy(value, "Concat");
   return concat && concat->graph() == attention.graph() && concat->inputs().size() == 2 &&
          (concat->attributes.Int("axis") + 4) % 4 == kTokenAxis && concat->input(0)->rank() == 4 &&
-         concat->input(1)->rank() == 4 &&
+         concat->input(1)->rank() == 4 && DifferOnlyInTokens(concat->input(0), concat->input(1)) &&
          SizeOf(concat->input(1), kTokenAxis) == SizeOf(attention.input(kQuery), kTokenAxis) &&
          value->uses().size() == 2 && value->is_output();
 }

@@ -47,7 +47,8 @@ std::vector<const Node*> NodesThatDie(const Patch& patch) {
 
 // Other targets with which a Reshape gives the same shape at every size.
 std::vector<Shape> ReshapeTargets(const Node& node, const Shape& from, const Shape& to) {
-  const Shape& stated = *node.input(1)->type.contents;
+  // The new Reshape has no `allowzero`, and without it a -1 cannot stand beside a 0.
+  const Shape& stated = node.attributes.Int("allowzero") ? to : *node.input(1)->type.contents;
   Shape copying = stated;
   bool may_be_zero = false, can_be_spelled_out = true;
   for (size_t axis = 0; axis < to.size(); ++axis) {

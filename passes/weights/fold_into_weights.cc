@@ -243,6 +243,7 @@ Outcome Fold(Node& node, Patch& patch, Session&) {
 Pass FoldIntoWeights() {
   return {.name = "fold-into-weights",
           .summary = "Moves BatchNormalization, scales and biases into the weights of the layer beside them",
+          .rounds_differently = true,
           .ops = {"Add", "Sub", "Mul", "Div", "Neg", "BatchNormalization", "Conv", "Gemm", "MatMul"},
           .rule = Fold};
 }

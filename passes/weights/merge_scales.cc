@@ -90,6 +90,7 @@ Outcome Merge(Node& node, Patch& patch, Session&) {
 Pass MergeScales() {
   return {.name = "merge-scales",
           .summary = "Merges a chain of constant scales and shifts",
+          .rounds_differently = true,
           .ops = {"Add", "Sub", "Mul", "Div", "Neg"},
           .rule = Merge};
 }

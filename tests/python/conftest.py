@@ -45,10 +45,7 @@ class Tool:
 
     @staticmethod
     def judge(model, feed):
-        # This fusion of ONNX Runtime's divides by the batch size; docs/einsum.md tells users so.
-        disabled = ["MatmulTransposeFusion"] if any(x.size == 0 for x in feed.values()) else []
-        providers = ["CPUExecutionProvider"]
-        session = ort.InferenceSession(model.SerializeToString(), providers=providers, disabled_optimizers=disabled)
+        session = ort.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
         return dict(zip([output.name for output in session.get_outputs()], session.run(None, feed), strict=True))
 
 

@@ -62,6 +62,21 @@ Value* Scales(Draft& d, Value* x) {
   return x;
 }
 
+// Whole numbers, scaled so that many of them land on a step again.
+Value* ScalesBeforeStep(Draft& d, Value* x) {
+  Require(ElementOf(x) == kFloat);
+  x = d.Op("Floor", {Clip(d, d.Op("Mul", {x, d.Scalar(x, 64)}), -255, 255)});
+  const double unit = d.dice.OneOf({255.0, 49.0, 10.0, 3.0});
+  x = Scale(d, x, 1 / unit);
+  if (d.dice.Chance(0.3)) x = d.Op("Sub", {d.Op("Add", {x, d.Scalar(x, 0.3)}), d.Scalar(x, 0.3)});
+  if (x->rank() > 0 && d.dice.Chance(0.3))
+    x = d.Op("MatMul", {Unsqueeze(d, x, {x->rank()}), d.Filled(kFloat, {1, 1}, 7)});
+  x = Scale(d, x, unit * d.dice.OneOf({1.0, 0.5, 0.2}));
+  if (d.dice.Chance(0.3)) x = d.dice.Coin() ? d.Op("Abs", {x}) : d.Op("Transpose", {x});
+  if (d.dice.Chance(0.3)) return d.Op("Less", {x, d.Op("Ceil", {x})});
+  return d.dice.Chance(0.3) ? Cast(d, x, kInt32) : d.Op(d.dice.OneOf({"Floor", "Ceil"}), {x});
+}
+
 Value* Casts(Draft& d, Value* x) {
   const DataType first = ElementOf(x);
   for (int64_t i = d.dice.Integer(1, 2); i > 0; --i) {
@@ -160,9 +175,9 @@ Value* AnyReduction(Draft& d, Value* x) {
 }
 
 Recipes ElementwiseRecipes() {
-  return {{Unary, 4},   {Binary, 5}, {NearlyNeutral, 4},  {Scales, 4},
-          {Casts, 4},   {Choice, 2}, {Masking, 2},        {Passage, 2},
-          {Softmax, 1}, {Twin, 2},   {ComputedWeight, 1}, {AnyReduction, 3}};
+  return {{Unary, 4},          {Binary, 5},       {NearlyNeutral, 4},   {Scales, 4},  {Casts, 4},
+          {Choice, 2},         {Masking, 2},      {Passage, 2},         {Softmax, 1}, {Twin, 2},
+          {ComputedWeight, 1}, {AnyReduction, 3}, {ScalesBeforeStep, 2}};
 }
 
 }  // namespace onnxopt::random_graphs

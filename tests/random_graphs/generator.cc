@@ -29,6 +29,27 @@ void ChooseOutputs(Draft& draft, Graph& graph, Value* last) {
   if (!last->is_output()) graph.AddOutput(draft.Op("Identity", {last}));
 }
 
+// As an exporter may: a name of its own for each axis, or one placeholder for two of the sizes.
+void RenameSizes(Graph& graph, Dice& dice) {
+  const bool apart = dice.Chance(0.7);
+  int count = 0;
+  for (Value* input : graph.inputs()) {
+    for (Declaration::Size& size : *input->declared->shape) {
+      if (size.name.empty()) continue;
+      if (apart) absl::StrAppend(&size.name, "_", ++count);
+      if (!apart && size.name != "c") size.name = "None";
+    }
+  }
+}
+
+// The shapes inside a model whose inputs were made dynamic after its export.
+void MakeDeclarationsStale(Graph& graph) {
+  ForEachValue(graph, [](Value& value) {
+    if (!value.declared || !value.declared->shape || value.is_input() || value.is_output()) return;
+    for (Declaration::Size& size : *value.declared->shape) size = {size.value.value_or(4)};
+  });
+}
+
 // Some exporters record the shape of every value, which a rewrite must not leave stale.
 void Declare(Graph& graph, bool all_values) {
   for (const Node& node : graph.nodes()) {
@@ -51,6 +72,8 @@ absl::StatusOr<Case> Generate(uint64_t seed) {
   Value* input = draft.Offer(draft.Input(type, draft.AnyShape(dice.OneOf({1, 2, 2, 3, 3, 3, 4, 4}))));
   ChooseOutputs(draft, graph, draft.Grow(input, dice.Integer(1, 5)));
   Declare(graph, /*all_values=*/dice.Chance(0.3));
+  if (dice.Chance(0.2)) MakeDeclarationsStale(graph);
+  if (dice.Chance(0.3)) RenameSizes(graph, dice);
 
   Case made;
   ABSL_ASSIGN_OR_RETURN(made.model, SerializeModel(workshop.model));

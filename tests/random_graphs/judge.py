@@ -31,42 +31,51 @@ class Fault(Exception):
         self.feed = feed
 
 
-def open_session(data, opset):
+def open_session(data):
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
-    options.enable_cpu_mem_arena = options.enable_mem_pattern = False
-    # At opset 10, ONNX infers that a Slice keeps a dynamic size, and buffers are then reused at the wrong shape.
-    options.enable_mem_reuse = opset != 10
+    # The runtime shares a buffer between values whose sizes have the same names, and fails where those differ.
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = options.enable_mem_reuse = False
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     return ort.InferenceSession(data, options, providers=["CPUExecutionProvider"], enable_fallback=False)
 
 
-def size_choices(rng, names, with_zero):
-    """Sizes that all differ, sizes that are equal, some at 1, and one at 0."""
-    if not names:
+def size_choices(rng, axes, with_zero, has_einsum):
+    """Gives a size to each axis, which is an input, a position and a name. "a_1" and "a_2" are meant to be equal."""
+    stems = sorted({name.partition("_")[0] for *_, name in axes})
+    if not stems:
         return [{}, {}]
-    different = dict(zip(names, rng.permutation([2, 3, 5]).tolist(), strict=False))
-    choices = [different, dict.fromkeys(names, 4), {name: 1 if rng.random() < 0.7 else 3 for name in names}]
-    return [*choices, different | {names[rng.integers(len(names))]: 0}] if with_zero else choices
+
+    def by_stem(sizes):
+        return {axis: sizes[axis[2].partition("_")[0]] for axis in axes}
+
+    different = dict(zip(stems, rng.permutation([2, 3, 5]).tolist(), strict=False))
+    choices = [different, dict.fromkeys(stems, 4), {stem: 1 if rng.random() < 0.7 else 3 for stem in stems}]
+    if with_zero:
+        choices += [different | dict.fromkeys(rng.choice(stems, count).tolist(), 0) for count in (1, 3)]
+    choices = [by_stem(sizes) for sizes in choices]
+    # Only an Einsum may take sizes of one name as equal.
+    if not has_einsum or len({name for *_, name in axes}) == len(axes):
+        choices += [by_stem(different) | {axes[rng.integers(len(axes))]: size} for size in (1, 1, 4)]
+        choices.append({axis: int(rng.choice([1, 2, 2, 3])) for axis in axes})
+    return choices
 
 
-def make_feeds(model, rng, with_zero):
+def make_feeds(model, rng, with_zero, has_einsum):
     """Every other feed also overrides the inputs that have a default."""
     defaults = {tensor.name for tensor in model.graph.initializer}
-    inputs = []
-    for value in model.graph.input:
-        tensor = value.type.tensor_type
-        dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
-        inputs.append((value.name, dtype, [size.dim_param or size.dim_value for size in tensor.shape.dim]))
-    names = sorted({size for _, _, shape in inputs for size in shape if isinstance(size, str)})
-    for turn, sizes in enumerate(size_choices(rng, names, with_zero)):
+    inputs = [(value.name, value.type.tensor_type) for value in model.graph.input]
+    axes = [(name, i, dim.dim_param) for name, kind in inputs for i, dim in enumerate(kind.shape.dim) if dim.dim_param]
+    for turn, sizes in enumerate(size_choices(rng, axes, with_zero, has_einsum)):
         feed = {}
-        for name, dtype, shape in inputs:
+        for name, kind in inputs:
             if name not in defaults or turn % 2:
-                numbers = rng.standard_normal([sizes.get(size, size) for size in shape])
+                dtype = onnx.helper.tensor_dtype_to_np_dtype(kind.elem_type)
+                shape = [sizes.get((name, i, dim.dim_param), dim.dim_value) for i, dim in enumerate(kind.shape.dim)]
+                numbers = rng.standard_normal(shape)
                 whole = numbers > 0 if dtype.kind == "b" else np.round(2 * numbers).astype(np.int64)
                 feed[name] = np.asarray(numbers if dtype.kind == "f" else whole).astype(dtype)
-        yield sizes, feed
+        yield {name: x.shape for name, x in feed.items()}, feed
 
 
 def distance(a, b):
@@ -145,13 +154,13 @@ def judge(seed, folder, in_result):
     model = onnx.load_from_string(before)
     opset = model.opset_import[0].version
     try:
-        original = open_session(before, opset)
+        original = open_session(before)
     except Exception:
         return PROVES_NOTHING
     rng = np.random.default_rng(seed)
     runs = []
     # The Attention fusion is the one rewrite that may give up size 0.
-    for sizes, feed in make_feeds(model, rng, with_zero=not mentions(after, "Attention")):
+    for sizes, feed in make_feeds(model, rng, not mentions(after, "Attention"), mentions(before, "Einsum")):
         with contextlib.suppress(Exception):
             runs.append((sizes, feed, original.run(None, feed)))
     if not runs:
@@ -165,7 +174,7 @@ def judge(seed, folder, in_result):
             onnx.checker.check_model(before, full_check=True)
             raise Fault(f"the checker refuses the result: {error}") from error
     try:
-        result = open_session(after, opset)
+        result = open_session(after)
     except Exception as error:
         # ONNX Runtime drops some kernels at later opsets, which shows where --opset asks for one.
         lacking = re.search(r"implementation for (\w+)\(", str(error))

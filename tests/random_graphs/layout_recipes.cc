@@ -39,7 +39,7 @@ Value* AnyReshape(Draft& d, Value* x) {
     if (sizes) constant.insert(constant.end(), sizes->begin(), sizes->end());
   }
   Value* sizes = all_constant && d.dice.Chance(0.8) ? d.Vector(constant) : Concat(d, target, 0);
-  return allow_zero ? d.Op("Reshape", {x, sizes}, {{"allowzero", int64_t{1}}}) : Reshape(d, x, sizes);
+  return allow_zero ? d.Op("Reshape", {x, sizes}, {{"allowzero", int64_t{1}}}) : d.Op("Reshape", {x, sizes});
 }
 
 Value* AnyView(Draft& d, Value* x) {
@@ -178,7 +178,7 @@ Value* BetweenTransposes(Draft& d, Value* x) {
 Value* BetweenViews(Draft& d, Value* x) {
   Value* y = Elementwise(d, AnyView(d, x));
   const bool as_many = Product(ShapeOf(y)) == Product(ShapeOf(x));
-  return as_many && x->rank() > 0 && d.dice.Coin() ? Reshape(d, y, d.Op("Shape", {x})) : AnyView(d, y);
+  return as_many && x->rank() > 0 && d.dice.Coin() ? d.Op("Reshape", {y, d.Op("Shape", {x})}) : AnyView(d, y);
 }
 
 }  // namespace

@@ -177,7 +177,7 @@ Value* Gemm(Draft& d, Value* x) {
                    {"beta", d.dice.OneOf({1.f, 1.f, 2.f, 0.f})}});
   if (flattens) {
     Value* leading = Slice(d, d.Op("Shape", {x}), {0}, {-1}, {0});
-    y = Reshape(d, y, Concat(d, {leading, d.Vector({width})}, 0));
+    y = d.Op("Reshape", {y, Concat(d, {leading, d.Vector({width})}, 0)});
   }
   return Affine(d, y, y->rank() - 1);
 }

@@ -71,6 +71,29 @@ Value* Positions(Draft& d, Value* x) {
   return d.Op("Gather", {x, all}, {{"axis", axis}});
 }
 
+// Sizes in other places than they came from, so that one which is 0 copies another.
+Value* ShuffledReshape(Draft& d, Value* x) {
+  Require(x->rank() >= 2);
+  Values target;
+  for (const int64_t axis : d.dice.Permutation(x->rank())) target.push_back(SizeOrConstant(d, x, axis));
+  if (d.dice.Coin()) target[AnyAxis(d, x)] = d.Vector({-1});
+  if (d.dice.Chance(0.3)) target = {Expression(d, x, 0), d.Vector({-1})};
+  Attributes attributes;
+  if (d.opset() >= 14 && d.dice.Chance(0.3)) attributes.Set("allowzero", int64_t{1});
+  return d.Op("Reshape", {x, Concat(d, target, 0)}, attributes);
+}
+
+// The sizes of another input, which may carry the same names as those of x.
+Value* SizesOfNamesake(Draft& d, Value* x) {
+  Require(x->rank() > 0);
+  Value* namesake = d.Input(ElementOf(x), ShapeOf(x));
+  if (d.dice.Chance(0.3)) return d.Op("Expand", {x, d.Op("Shape", {namesake})});
+  const int64_t axis = AnyAxis(d, x);
+  if (d.dice.Coin())
+    d.Offer(d.dice.Coin() ? Concat(d, {x, namesake}, AnyAxis(d, x)) : d.Op("Add", {x, namesake}));
+  return d.Op("Sub", {SizeOf(d, x, axis), SizeOf(d, namesake, axis)});
+}
+
 // PyTorch's expand, where -1 keeps a size.
 Value* ComputedExpand(Draft& d, Value* x) {
   Value* small = d.dice.Coin() ? x : d.Partner(ElementOf(x), ShapeOf(x));
@@ -99,7 +122,7 @@ Value* ThroughUnknownRank(Draft& d, Value* x) {
   Value* y = d.Op("Squeeze", {x});
   y = d.dice.Coin() ? d.Op("Transpose", {y})
                     : d.InAnyOrder("Mul", y, d.Filled(ElementOf(x), Ints(d.dice.Integer(0, 1), 1), 1));
-  return Reshape(d, y, d.dice.Coin() ? d.Op("Shape", {x}) : d.Vector({-1}));
+  return d.Op("Reshape", {y, d.dice.Coin() ? d.Op("Shape", {x}) : d.Vector({-1})});
 }
 
 // x[:, first:last] = u, as PyTorch exports it.
@@ -140,8 +163,9 @@ Value* ThroughSequence(Draft& d, Value* x) {
 }  // namespace
 
 Recipes SizeRecipes() {
-  return {{AsNumbers, 3},  {ComputedSlice, 3},      {Positions, 2},  {ComputedExpand, 2},
-          {FilledLike, 2}, {ThroughUnknownRank, 1}, {Assignment, 4}, {ThroughSequence, 1}};
+  return {{AsNumbers, 3},       {ComputedSlice, 3},      {Positions, 2},  {ComputedExpand, 2},
+          {FilledLike, 2},      {ThroughUnknownRank, 1}, {Assignment, 4}, {ThroughSequence, 1},
+          {ShuffledReshape, 2}, {SizesOfNamesake, 2}};
 }
 
 }  // namespace onnxopt::random_graphs

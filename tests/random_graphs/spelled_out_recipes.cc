@@ -121,7 +121,7 @@ Value* GroupNorm(Draft& d, Value* x) {
            {{"epsilon", 0.01f}});
   Shape channels(x->rank() - 1, 1);
   channels[0] = ShapeOf(x)[1];
-  return GainAndBias(d, Reshape(d, normal, d.Op("Shape", {x})), channels);
+  return GainAndBias(d, d.Op("Reshape", {normal, d.Op("Shape", {x})}), channels);
 }
 
 Value* Softmax(Draft& d, Value* x) {
@@ -172,9 +172,10 @@ Value* SplitHeads(Draft& d, Value* x, int64_t heads) {
 
 Value* RepeatHeads(Draft& d, Value* x) {
   Value* repeated = d.Op("Expand", {Unsqueeze(d, x, {Misses(d) ? 1 : 2}), d.Vector({1, 1, 2, 1, 1})});
-  return Reshape(
-      d, repeated,
-      Concat(d, {d.Vector({0, 2 * StaticSize(x, 1)}), SizeOf(d, x, 2), d.Vector({StaticSize(x, 3)})}, 0));
+  return d.Op(
+      "Reshape",
+      {repeated,
+       Concat(d, {d.Vector({0, 2 * StaticSize(x, 1)}), SizeOf(d, x, 2), d.Vector({StaticSize(x, 3)})}, 0)});
 }
 
 Value* Mask(Draft& d, Value* scores) {
@@ -185,6 +186,7 @@ Value* Mask(Draft& d, Value* scores) {
   Value* fill =
       d.Scalar(scores, d.dice.OneOf({lowest, -1e4, -std::numeric_limits<double>::infinity(), -1.0}));
   Value* condition = d.Partner(DataType::kBool, ShapeOf(scores));
+  if (d.dice.Chance(0.7)) return d.Op("Add", {scores, d.Op("Where", {condition, d.Scalar(scores, 0), fill})});
   return d.Op("Where", d.dice.Coin() ? Values{condition, scores, fill} : Values{condition, fill, scores});
 }
 

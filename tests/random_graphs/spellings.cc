@@ -135,17 +135,4 @@ Value* SizeOrConstant(Draft& d, Value* x, int64_t axis) {
   return size && d.dice.Chance(0.8) ? d.Vector({*size}) : SizeOf(d, x, axis);
 }
 
-// Inference takes a computed size at its word, although a 0 copies the input's size.
-Value* Reshape(Draft& d, Value* x, Value* target) {
-  Require(target->type.contents.has_value());
-  for (int64_t axis = 0; axis < std::ssize(*target->type.contents); ++axis) {
-    const Dim size = (*target->type.contents)[axis];
-    if (size.is_constant() || size.lower_bound() > 0 || (axis < x->rank() && ShapeOf(x)[axis] == size))
-      continue;
-    Require(size.Evaluate([](const Symbol&) { return 4; }) != 0);
-    FailAtZero(d, d.Op("Gather", {target, d.Vector({axis})}));
-  }
-  return d.Op("Reshape", {x, target});
-}
-
 }  // namespace onnxopt::random_graphs

@@ -33,7 +33,5 @@ Value* Scale(Draft& d, Value* x, double factor);
 Value* SizeOf(Draft& d, Value* x, int64_t axis);
 // The same, or a constant where the size is static.
 Value* SizeOrConstant(Draft& d, Value* x, int64_t axis);
-// To a target that may be computed.
-Value* Reshape(Draft& d, Value* x, Value* target);
 
 }  // namespace onnxopt::random_graphs

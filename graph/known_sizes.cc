@@ -1,0 +1,148 @@
+#include "graph/known_sizes.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "graph/dim_terms.h"
+
+namespace onnxopt {
+namespace {
+
+using Kind = Constraint::Kind;
+
+// Each step is a true equality, so stopping early only leaves an expression longer.
+constexpr int kMaxDepth = 12;
+constexpr int kMaxSweeps = 4;
+
+bool OnInputsAlone(const Dim& dim) {
+  return std::ranges::all_of(dim.symbols(),
+                             [](const Symbol* symbol) { return symbol->kind == Symbol::Kind::kInputSize; });
+}
+
+bool AlwaysDiffer(const Dim& a, const Dim& b) { return AlwaysAtMost(a + 1, b) || AlwaysAtMost(b + 1, a); }
+
+bool NeverHolds(Kind kind, const Dim& a, const Dim& b) {
+  if (kind == Kind::kEqual) return AlwaysDiffer(a, b);
+  if (kind == Kind::kBroadcasts) return AlwaysDiffer(a, b) && AlwaysDiffer(a, 1) && AlwaysDiffer(b, 1);
+  return AlwaysAtMost(b + 1, a);
+}
+
+Dim DimOf(const std::shared_ptr<const Atom>& atom) { return DimAccess::FromMonomials({{1, {atom}}}, 0); }
+
+// A polynomial that is 0 in the same runs, without the common factors that cannot be 0.
+Dim Reduced(Dim zero, const Dim& side) {
+  std::vector<Dim> factors;
+  for (const Monomial& monomial : DimAccess::Monomials(side)) {
+    for (const auto& atom : monomial.atoms) factors.push_back(DimOf(atom));
+  }
+  for (const Dim& factor : factors) {
+    if (factor.lower_bound() > 0) zero = ExactDiv(zero, factor).value_or(zero);
+  }
+  // Coefficients far from 0 may have wrapped.
+  constexpr int64_t kHuge = int64_t{1} << 48;
+  std::vector<int64_t> coefficients = {DimAccess::Offset(zero)};
+  for (const Monomial& monomial : DimAccess::Monomials(zero)) coefficients.push_back(monomial.coefficient);
+  int64_t common = 0;
+  for (const int64_t coefficient : coefficients) {
+    if (coefficient > kHuge || coefficient < -kHuge) return 0;
+    common = std::gcd(common, coefficient);
+  }
+  return ExactDiv(zero, common).value_or(zero);
+}
+
+// Larger is worse to keep: a function before a symbol, an unnamed size before a named one, a later before an
+// earlier.
+auto Obscurity(const Dim& part) {
+  const Symbol* symbol = part.symbol();
+  return std::tuple(part.complexity(), symbol && symbol->name.empty(), symbol ? symbol->id : 0, part);
+}
+
+// Solves `zero` = 0 for the symbol or function that is best replaced.
+std::optional<std::pair<Dim, Dim>> Solve(const Dim& zero) {
+  std::vector<Dim> parts;
+  for (const Monomial& monomial : DimAccess::Monomials(zero)) {
+    for (const auto& atom : monomial.atoms) parts.push_back(DimOf(atom));
+  }
+  std::ranges::sort(parts, std::greater(), Obscurity);
+  for (const Dim& part : parts) {
+    for (const Dim& rest : {part - zero, part + zero}) {
+      bool recurs = false;
+      Substitute(rest, [&](const Dim& inner) {
+        recurs |= inner == part;
+        return std::nullopt;
+      });
+      if (!recurs && (!part.symbol() || rest.lower_bound() >= 0)) return std::pair(part, rest);
+    }
+    // Nothing is replaced by a function that is more obscure than itself.
+    if (!part.symbol()) break;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+const Dim* KnownSizes::Find(const Dim& part) const {
+  const Dim* outer = outer_ ? outer_->Find(part) : nullptr;
+  const auto own = equals_.find(part);
+  // An equality says more than a bound.
+  return own == equals_.end() || (outer && *outer != part) ? outer : &own->second;
+}
+
+Dim KnownSizes::Simplify(const Dim& dim, bool functions_too, int depth) const {
+  if (dim.is_constant() || depth == kMaxDepth) return dim;
+  return Substitute(dim, [&](const Dim& part) -> std::optional<Dim> {
+    const Dim* equal = functions_too || part.symbol() ? Find(part) : nullptr;
+    if (!equal) return std::nullopt;
+    if (*equal != part) return Simplify(*equal, functions_too, depth + 1);
+    return part.lower_bound() > 0 ? std::nullopt : std::optional(*equal);
+  });
+}
+
+// A size cannot be 0 if the demand would never hold then.
+bool KnownSizes::LearnNonzero(const Constraint& demand) {
+  bool learned = false;
+  for (const Dim* side : {&demand.a, &demand.b}) {
+    for (const Symbol* symbol : side->symbols()) {
+      if (symbol->kind != Symbol::Kind::kInputSize) continue;
+      const Dim size(*symbol);
+      const auto to_zero = [&](const Dim& part) {
+        return part == size ? std::optional<Dim>(0) : std::nullopt;
+      };
+      if (Find(size) ||
+          !NeverHolds(demand.kind, Substitute(demand.a, to_zero), Substitute(demand.b, to_zero)))
+        continue;
+      equals_.emplace(size, NonzeroSize(*symbol));
+      learned = true;
+    }
+  }
+  return learned;
+}
+
+bool KnownSizes::LearnEquality(const Constraint& demand) {
+  if (!OnInputsAlone(demand.a) || !OnInputsAlone(demand.b)) return false;
+  // Two sizes that cannot be 1 broadcast only if they are equal.
+  const bool cannot_stretch = AlwaysDiffer(demand.a, 1) && AlwaysDiffer(demand.b, 1);
+  if (demand.kind != Kind::kEqual && !(demand.kind == Kind::kBroadcasts && cannot_stretch)) return false;
+  const std::optional<std::pair<Dim, Dim>> solution = Solve(Reduced(demand.a - demand.b, demand.a));
+  if (!solution) return false;
+  const auto& [part, equal] = *solution;
+  if (const Dim* known = Find(part); known && *known != part) return false;
+  equals_.insert_or_assign(part, equal);
+  return true;
+}
+
+bool KnownSizes::Learn(const std::set<Constraint>& demands) {
+  bool learned = false;
+  for (int sweep = 0; sweep < kMaxSweeps; ++sweep) {
+    bool progressed = false;
+    for (const Constraint& demand : demands) {
+      const Constraint plain{demand.kind, Simplify(demand.a), Simplify(demand.b)};
+      progressed |= plain.a != plain.b && (LearnNonzero(plain) || LearnEquality(plain));
+    }
+    if (!progressed) break;
+    learned = true;
+  }
+  return learned;
+}
+
+}  // namespace onnxopt
