@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "graph/disputes/disputes.h"
+
 namespace onnxopt {
 namespace {
 
@@ -62,8 +64,7 @@ std::optional<std::pair<Dim, Dim>> SliceRange::Resolve(const Dim& size) const {
     if (!first || !last) return std::nullopt;
     return std::pair(*first, FloorDiv(Max(*last - *first, 0) + (stride - 1), stride));
   }
-  // Runtimes disagree on an end that is the largest integer: some run to the front, others take nothing.
-  if (end.lower_bound() > kMaxSize) return std::nullopt;
+  if (IsDisputed(*this)) return std::nullopt;
   const std::optional<Dim> first = Position(start, size, 0, size - 1),
                            last = Position(end, size, -1, size - 1);
   if (!first || !last) return std::nullopt;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/disputes/disputes.h"
 #include "graph/numbers.h"
 #include "graph/op_traits.h"
 #include "runtime/runtime.h"
@@ -19,6 +20,7 @@ constexpr int64_t kMinRecipeBytes = 64 << 10;
 constexpr int kMaxRecipeDepth = 16;
 constexpr int64_t kMaxCopiedBytes = 1 << 10;
 constexpr int64_t kDraftAllowance = 8 << 10;
+constexpr std::string_view kDisputed = "runtimes disagree on the result";
 
 Weights InputsOf(const Node& node) {
   Weights inputs;
@@ -127,6 +129,7 @@ std::optional<Weight> Folder::MakeRecipe(const Node& node) {
 
 absl::StatusOr<Weights> Folder::Fold(const Node& node, int64_t max_bytes) {
   if (OutputBytes(node).value_or(0) > max_bytes) return OverBudget("the result is too large");
+  if (HasDisputedValues(node)) return Unsupported(kDisputed);
   if (std::optional<Weight> recipe = MakeRecipe(node)) return Weights{std::move(recipe)};
 
   const Weights inputs = InputsOf(node);
@@ -143,6 +146,7 @@ absl::StatusOr<Weights> Folder::Fold(const Node& node, int64_t max_bytes) {
     if (!node.output(i)) continue;
     if (!outputs[i].tensor() || !node.output(i)->type.is_tensor())
       return Unsupported("only tensors can be constants");
+    if (IsDisputedResult(node, *outputs[i].tensor())) return Unsupported(kDisputed);
     results[i] = *outputs[i].tensor();
     if ((max_bytes -= results[i]->byte_size()) < 0) return OverBudget("the result is too large");
   }

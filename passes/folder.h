@@ -21,7 +21,8 @@ class Folder {
   static std::optional<int64_t> OutputBytes(const Node& node);
 
   // An entry for each output. A large result is a recipe where that cannot fail later. Fails where the
-  // runtime cannot run the node, or the outputs would pass `max_bytes`, or the work its budget.
+  // runtime cannot run the node, its result is in dispute, the outputs would pass `max_bytes`, or the work
+  // its budget.
   absl::StatusOr<std::vector<std::optional<Weight>>> Fold(const Node& node, int64_t max_bytes);
 
   // Folds those of a patch's new nodes whose results take no more room than their inputs.

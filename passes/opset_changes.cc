@@ -5,6 +5,8 @@
 
 #include "graph/node_arguments.h"
 #include "graph/numbers.h"
+#include "graph/resizing.h"
+#include "graph/windows.h"
 
 namespace onnxopt {
 namespace {
@@ -52,8 +54,17 @@ absl::Status AxesToInput(Draft& d) {
 }
 
 absl::Status Split18(Draft& d) {
-  if (d.inputs.size() < 2 || !d.inputs[1])
-    d.attributes().Set("num_outputs", static_cast<int64_t>(d.output_count));
+  if (d.inputs.size() > 1 && d.inputs[1]) return absl::OkStatus();
+  Value* x = d.inputs[0];
+  const int64_t count = static_cast<int64_t>(d.output_count), axis = d.attributes().Int("axis");
+  const absl::StatusOr<int> known = NormalizeAxis(axis, std::max(x->rank(), 0));
+  if (known.ok() && (*x->type.shape)[*known].lower_bound() > 0) {
+    d.attributes().Set("num_outputs", count);
+    return absl::OkStatus();
+  }
+  // With num_outputs, ONNX Runtime refuses an empty axis.
+  Value* size = d.patch.Op("Gather", {d.patch.Op("Shape", {x}), d.patch.Vector({axis})});
+  d.SetInput(1, d.patch.Op("Div", {size, d.patch.Vector(Ints(count, count))}));
   return absl::OkStatus();
 }
 
@@ -89,10 +100,10 @@ bool ReadsLaterOutputs(const Node& node) {
                              [](const Value* output) { return output && !output->uses().empty(); });
 }
 
-// The mask's type changes at opset 10. Outside training the ratio has no effect.
+// The mask's type changes at opset 10, and its values on ONNX Runtime at 12. Outside training the ratio has
+// no effect.
 absl::Status Dropout(Draft& d) {
-  if (d.original.opset < 10 && ReadsLaterOutputs(d.original))
-    return Invalid("its mask would change its type");
+  if (ReadsLaterOutputs(d.original)) return Invalid("its mask would change");
   if (d.patch.opset() >= 12) d.attributes().Remove("ratio");
   return absl::OkStatus();
 }
@@ -102,6 +113,18 @@ absl::Status BatchNormalization(Draft& d) {
   d.attributes().Remove("spatial");
   return d.output_count > 1 && d.patch.opset() >= 14 ? Invalid("it has the outputs of training")
                                                      : absl::OkStatus();
+}
+
+// The experimental operator becomes a standard one, which always divides by the deviation.
+absl::Status MeanVarianceNormalization9(Draft& d) {
+  if (d.inputs.size() != 1 || !d.inputs[0] || d.output_count != 1)
+    return Invalid("it needs one input and one output");
+  if (!d.attributes().Int("normalize_variance", 1)) {
+    d.operation.op = "ReduceMean";
+    d.finish = [x = d.inputs[0], &patch = d.patch](Value* mean) { return patch.Op("Sub", {x, mean}); };
+  }
+  d.attributes() = {{"axes", d.attributes().Int("across_channels") ? Ints{0, 1, 2, 3} : Ints{0, 2, 3}}};
+  return absl::OkStatus();
 }
 
 absl::Status Upsample9(Draft& d) {
@@ -117,19 +140,55 @@ absl::Status Upsample10(Draft& d) {
   return absl::OkStatus();
 }
 
-// Opset 10 rounds a position down when it enlarges, and up when it shrinks.
-absl::Status Resize11(Draft& d) {
-  Value* scales = d.inputs[1];
+// The lowest and the highest scale, where they are constant.
+std::optional<std::pair<double, double>> RangeOfScales(const Value& scales) {
   const absl::StatusOr<std::vector<double>> known =
-      ToDoubles(scales->constant() ? scales->constant()->Load().value_or(Tensor()) : Tensor());
-  const bool shrinks = known.ok() && std::ranges::any_of(*known, [](double scale) { return scale < 1; });
-  if (d.attributes().String("mode", "nearest") == "nearest") {
-    if (shrinks && std::ranges::max(*known) > 1)
-      return Invalid("it both shrinks and enlarges, which round differently");
-    d.attributes().Set("nearest_mode", std::string(shrinks ? "ceil" : "floor"));
-  }
+      ToDoubles(scales.constant() ? scales.constant()->Load().value_or(Tensor()) : Tensor());
+  if (!known.ok() || known->empty()) return std::nullopt;
+  return std::pair(std::ranges::min(*known), std::ranges::max(*known));
+}
+
+bool SurelyGrows(const Node& resize) {
+  const std::vector<ResizedAxis> axes = ResizedAxesOf(resize).value_or(std::vector<ResizedAxis>());
+  return std::ranges::any_of(axes, [&](const ResizedAxis& resized) {
+    const Dim& size = (*resize.input(0)->type.shape)[resized.axis];
+    const std::optional<Dim> scaled = resized.scale ? ScaledSize(size, *resized.scale) : std::nullopt;
+    return resized.scale >= 2 || (scaled && AlwaysAtMost(size + 1, *scaled));
+  });
+}
+
+// Two steps, one for each way of rounding: a new Resize shrinks, and the draft then enlarges.
+void ShrinkThenEnlarge(Draft& d) {
+  Patch& patch = d.patch;
+  Value *scales = d.inputs[2], *one = patch.Constant(Tensor::Of<float>({1}, {1}));
+  Attributes shrinking = d.attributes();
+  shrinking.Set("nearest_mode", std::string("ceil"));
+  d.inputs[0] = patch.Op("Resize", {d.inputs[0], d.inputs[1], patch.Op("Min", {scales, one})}, shrinking);
+  d.inputs[2] = patch.Op("Max", {scales, one});
+  if (SurelyGrows(d.original)) return;
+  // ONNX Runtime skips a Resize that changes no size, though a scale such as 1.1 moves pixels. So where the
+  // first step has changed a size, the second doubles a spare axis.
+  Value* least = patch.Op("ReduceMin", {scales});
+  Value* shrinks = patch.Cast(patch.Op("Less", {least, one}), DataType::kFloat);
+  d.inputs[0] = patch.Unsqueeze(d.inputs[0], {0});
+  d.inputs[2] = patch.Concat({patch.Op("Add", {shrinks, one}), d.inputs[2]});
+  d.finish = [&patch](Value* y) {
+    return patch.Op("Gather", {y, patch.Constant(Tensor::Scalar<int64_t>(0))});
+  };
+}
+
+// Opset 10 rounds a position down on an axis that it enlarges, and up on one that it shrinks.
+absl::Status Resize11(Draft& d) {
+  if (d.inputs.size() != 2 || !d.inputs[0] || !d.inputs[1])
+    return Invalid("it needs an image and its scales");
+  const std::optional<std::pair<double, double>> range = RangeOfScales(*d.inputs[1]);
+  const bool may_shrink = d.original.Is("Resize") && (!range || range->first < 1),
+             may_enlarge = !range || range->second > 1;
   d.attributes().Set("coordinate_transformation_mode", std::string("asymmetric"));
-  d.inputs = {d.inputs[0], d.patch.Constant(Tensor::Of<float>({0}, {})), scales};
+  d.inputs = {d.inputs[0], d.patch.Constant(Tensor::Of<float>({0}, {})), d.inputs[1]};
+  if (d.attributes().String("mode", "nearest") != "nearest") return absl::OkStatus();
+  d.attributes().Set("nearest_mode", std::string(may_shrink && !may_enlarge ? "ceil" : "floor"));
+  if (may_shrink && may_enlarge) ShrinkThenEnlarge(d);
   return absl::OkStatus();
 }
 
@@ -138,6 +197,11 @@ absl::Status Resize13(Draft& d) {
     return Invalid("opset 13 has no 'tf_half_pixel_for_nn'");
   for (Value*& input : std::span(d.inputs).subspan(1)) {
     if (input && input->type.shape == Shape{0}) input = nullptr;
+  }
+  // One of the scales and the sizes is empty, and from now on it has to be left out.
+  if (d.inputs.size() > 3 && d.inputs[2] && d.inputs[3]) {
+    const bool has_scales = d.inputs[2]->rank() == 1 && d.inputs[2]->type.shape->front().is_constant();
+    d.inputs[has_scales ? 3 : 2] = nullptr;
   }
   return absl::OkStatus();
 }
@@ -160,6 +224,32 @@ absl::Status Softmax13(Draft& d) {
 
 absl::Status RoiAlign16(Draft& d) {
   d.attributes().Set("coordinate_transformation_mode", std::string("output_half_pixel"));
+  return absl::OkStatus();
+}
+
+// With count_include_pad, ONNX Runtime has divided by the whole kernel before opset 19, and from there on by
+// the part of it that lies within the padded image.
+absl::Status AveragePool19(Draft& d) {
+  const Attributes& attributes = d.attributes();
+  if (!attributes.Int("count_include_pad") || !MayOverhang(d.original)) return absl::OkStatus();
+  if (attributes.Int("ceil_mode")) {
+    return Invalid(
+        "ONNX Runtime's versions differ on its averages at the border, with ceil_mode and "
+        "count_include_pad; use --opset 18");
+  }
+  // The image may be smaller than the kernel. Then there is one window, and its share is known from the
+  // sizes.
+  const Ints kernel = attributes.IntList("kernel_shape"), pads = attributes.IntList("pads");
+  Ints padding(kernel.size());
+  for (size_t i = 0; i < pads.size() && !kernel.empty(); ++i) padding[i % kernel.size()] += pads[i];
+  Patch& patch = d.patch;
+  Value* sizes =
+      patch.Op("Add", {patch.Op("Shape", {d.inputs[0]}, {{"start", int64_t{2}}}), patch.Vector(padding)});
+  Value* covered = patch.Cast(patch.Op("Min", {sizes, patch.Vector(kernel)}), DataType::kFloat);
+  Value* shares = patch.Op("Div", {covered, patch.Cast(patch.Vector(kernel), DataType::kFloat)});
+  d.finish = [&patch, share = patch.Op("ReduceProd", {shares})](Value* y) {
+    return patch.Op("Mul", {y, patch.Op("CastLike", {share, y})});
+  };
   return absl::OkStatus();
 }
 
@@ -200,6 +290,7 @@ struct Change {
 const std::vector<Change>& Changes() {
   static const auto* const kChanges = new std::vector<Change>{
       {9, {"BatchNormalization"}, BatchNormalization},
+      {9, {"MeanVarianceNormalization"}, MeanVarianceNormalization9},
       {9, {"Scan"}, Scan9},
       {9, {"Upsample"}, Upsample9},
       {10, {"Dropout"}, Dropout},
@@ -221,6 +312,7 @@ const std::vector<Change>& Changes() {
         "ReduceProd", "ReduceSumSquare"},
        AxesToInput},
       {18, {"Split"}, Split18},
+      {19, {"AveragePool"}, AveragePool19},
       {20, {"DFT"}, Dft20},
       {20, {"GridSample"}, GridSample20},
       {21, {"GroupNormalization"}, GroupNormalization21},

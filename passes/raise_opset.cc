@@ -1,11 +1,15 @@
 #include "passes/raise_opset.h"
 
 #include <algorithm>
+#include <deque>
+#include <ranges>
 
 #include "graph/clone.h"
+#include "graph/inference/inference.h"
 #include "graph/io/schema.h"
-#include "graph/op_traits.h"
+#include "passes/experimental_operators.h"
 #include "passes/inlining.h"
+#include "passes/missing_kernels.h"
 #include "passes/opset_changes.h"
 #include "passes/session.h"
 
@@ -26,14 +30,31 @@ void SetOpset(std::vector<OpsetImport>& imports, int opset) {
   std::ranges::find(imports, "", &OpsetImport::domain)->version = opset;
 }
 
-void WarnOfMissingKernels(Session& session, const Node& node, int opset) {
-  constexpr int kFirstWithout = 22;
-  if (node.opset < kFirstWithout && opset >= kFirstWithout &&
-      IsOneOf(node, {"GlobalLpPool", "MaxRoiPool", "Multinomial", "RandomNormal", "RandomNormalLike",
-                     "RandomUniform", "RandomUniformLike", "RoiAlign"})) {
-    session.Note(absl::StrCat("ONNX Runtime 1.26 cannot run ", node.op, " from opset ", kFirstWithout,
-                              " on; use --opset ", kFirstWithout - 1, " for it"));
+bool NeedsRewrite(const Node& node, int opset) {
+  return ChangesForm(node, opset) || IsRemovedBy(node, opset) || OutlivesItsBody(node, opset);
+}
+
+// Adds the nodes that it makes, and that are still to be raised, to the front of `pending`.
+absl::Status RaiseNode(Session& session, Node& node, int opset, std::deque<Node*>& pending) {
+  ABSL_RETURN_IF_ERROR(CheckKernelRemains(node, opset));
+  // Its inputs' types are known only now, if they come from an operator that was replaced.
+  if (node.subgraphs().empty()) {
+    ABSL_RETURN_IF_ERROR(InferNode(node, session.model));
   }
+  if (NeedsRewrite(node, opset)) {
+    Patch patch(session.model, node);
+    if (OutlivesItsBody(node, opset)) {
+      ABSL_RETURN_IF_ERROR(ReplaceByBody(node, patch));
+      for (Node& drafted : std::views::reverse(patch.draft().nodes())) pending.push_front(&drafted);
+    } else {
+      ABSL_RETURN_IF_ERROR(IsRemovedBy(node, opset) ? ReplaceRemovedOperator(node, patch)
+                                                    : Restate(node, patch));
+    }
+    // Not through the session: a limit on rewrites must not leave the model between two opsets.
+    session.rewriter.Apply(patch);
+  }
+  node.opset = opset;
+  return absl::OkStatus();
 }
 
 // The functions that are left hold nothing whose form changes.
@@ -50,7 +71,6 @@ void RaiseFunctions(Session& session, int opset) {
     Cloner().CloneGraph(function->body, copy->body);
     if (VersionOf(copy->opsets, "") > 0) SetOpset(copy->opsets, opset);
     ForEachMutableNode(copy->body, [&](Node& node) {
-      WarnOfMissingKernels(session, node, opset);
       if (node.domain.empty()) node.opset = opset;
     });
     raised.Add(std::move(copy));
@@ -72,7 +92,10 @@ absl::Status RaiseOpset(Session& session, int opset) {
                    "; convert it with onnx.version_converter first");
   }
   // A change may depend on shapes and attributes that only the call gives.
-  const auto changes = [&](const Node& node) { return ChangesForm(node, opset); };
+  const auto changes = [&](const Node& node) {
+    return !model.functions.Find(node) &&
+           (NeedsRewrite(node, opset) || !CheckKernelRemains(node, opset).ok());
+  };
   ABSL_RETURN_IF_ERROR(InlineFunctionsHolding(session, changes));
   for (const auto& function : model.functions) {
     bool stuck = false;
@@ -83,19 +106,17 @@ absl::Status RaiseOpset(Session& session, int opset) {
   SetOpset(model.opsets, opset);
   model.ir_version = std::max(model.ir_version, IrVersionFor(opset));
   RaiseFunctions(session, opset);
-  std::vector<Node*> nodes;
-  ForEachMutableNode(*model.graph, [&](Node& node) { nodes.push_back(&node); });
-  for (Node* node : nodes) {
-    if (node->is_erased() || !node->domain.empty()) continue;
-    WarnOfMissingKernels(session, *node, opset);
-    if (changes(*node)) {
-      // Not through the session: a limit on rewrites must not leave the model between two opsets.
-      Patch patch(model, *node);
-      ABSL_RETURN_IF_ERROR(
-          Within(absl::StrCat("cannot raise ", Describe(*node), " to opset ", opset), Restate(*node, patch)));
-      session.rewriter.Apply(patch);
+  std::deque<Node*> pending;
+  ForEachMutableNode(*model.graph, [&](Node& node) { pending.push_back(&node); });
+  while (!pending.empty()) {
+    Node& node = *pending.front();
+    pending.pop_front();
+    if (node.is_erased() || !node.domain.empty()) continue;
+    if (model.functions.Find(node)) {
+      node.opset = opset;
+    } else if (const absl::Status status = RaiseNode(session, node, opset, pending); !status.ok()) {
+      return Within(absl::StrCat("cannot raise ", Describe(node), " to opset ", opset), status);
     }
-    node->opset = opset;
   }
   return absl::OkStatus();
 }

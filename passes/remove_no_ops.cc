@@ -88,7 +88,8 @@ bool PassesFirstInputOn(const Node& node) {
   if (node.Is("Slice")) return SlicesForward(node);
   if (node.Is("Gather")) return GathersInOrder(node);
   if (node.Is("Resize")) return ResizesByOne(node);
-  if (IsOneOf(node, {"MaxPool", "AveragePool"})) {
+  // Not MaxPool, since ONNX Runtime's does not always pass a NaN on.
+  if (node.Is("AveragePool")) {
     return AllAre(attributes.IntList("kernel_shape"), 1) && AllAre(attributes.IntList("strides"), 1) &&
            AllAre(attributes.IntList("pads"), 0);
   }
@@ -115,11 +116,11 @@ Outcome Remove(Node& node, Patch& patch, Session& session) {
 Pass RemoveNoOps() {
   return {.name = "remove-no-ops",
           .summary = "Removes nodes that pass their input on unchanged",
-          .ops = {"Identity",   "Cast",      "CastLike",  "Dropout",   "Concat", "Split",   "Slice",
-                  "Gather",     "Pad",       "Expand",    "Tile",      "Resize", "MaxPool", "AveragePool",
-                  "Where",      "Add",       "Sub",       "Mul",       "Div",    "Pow",     "And",
-                  "Or",         "Xor",       "Sum",       "Mean",      "Min",    "Max",     "ReduceSum",
-                  "ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd"},
+          .ops = {"Identity",  "Cast",      "CastLike",  "Dropout", "Concat", "Split",       "Slice",
+                  "Gather",    "Pad",       "Expand",    "Tile",    "Resize", "AveragePool", "Where",
+                  "Add",       "Sub",       "Mul",       "Div",     "Pow",    "And",         "Or",
+                  "Xor",       "Sum",       "Mean",      "Min",     "Max",    "ReduceSum",   "ReduceMean",
+                  "ReduceMax", "ReduceMin", "ReduceProd"},
           .rule = Remove};
 }
 

@@ -10,6 +10,7 @@
 #include "graph/io/limits.h"
 #include "graph/io/schema.h"
 #include "runtime/cuda/memory.h"
+#include "runtime/ops/experimental.h"
 #include "runtime/ops/operators.h"
 #include "runtime/placement.h"
 
@@ -365,11 +366,12 @@ class Executor : public SubgraphRunner {
     }
     if (!node.domain.empty())
       return Unsupported("the runtime has no operators of domain '", node.domain, "'");
-    if (SinceVersion(node) == 0) {
+    const Operator* experimental = FindExperimentalOperator(node);
+    if (!experimental && SinceVersion(node) == 0) {
       return Unsupported("ONNX ", OnnxLibraryVersion(), " does not define ", node.op, " at opset ",
                          node.opset);
     }
-    if (const Operator* op = FindOperator(node.op)) {
+    if (const Operator* op = experimental ? experimental : FindOperator(node.op)) {
       state_.in_loop |= !node.subgraphs().empty() && node.op != "If";
       Call call(engine_, node, inputs, *this);
       return RunKernel(*op, call);

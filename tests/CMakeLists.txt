@@ -61,6 +61,7 @@ endfunction()
 # The files in python/ that run under both versions of ONNX Runtime, one on each line.
 set(judged_by_both
   test_einsum
+  test_operators
   test_repairs
   test_owed
 )
@@ -69,7 +70,7 @@ set(judged_by_both
 file(GLOB scripts CONFIGURE_DEPENDS python/test_*.py)
 foreach(script IN LISTS scripts)
   cmake_path(GET script STEM name)
-  file(STRINGS ${script} imports_module REGEX "^(import|from) (onnx_opt|planted_faults)")
+  file(STRINGS ${script} imports_module REGEX "^(import|from) (onnx_opt|planted_faults|differential)")
   # A sanitizer holds freed memory back.
   if((imports_module AND NOT ONNXOPT_PYTHON) OR (name STREQUAL test_memory AND ONNXOPT_SANITIZE))
     continue()

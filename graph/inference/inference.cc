@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "graph/clone.h"
+#include "graph/disputes/disputes.h"
 #include "graph/inference/rule.h"
 #include "graph/io/limits.h"
 #include "graph/io/schema.h"
@@ -70,6 +71,18 @@ absl::flat_hash_set<const Node*> LiveNodes(const Graph& graph) {
   return live;
 }
 
+void ForgetDisputedSizes(Context& context) {
+  const std::optional<DisputedSizes> disputed = FindDisputedSizes(context.node);
+  if (!disputed) return;
+  for (Type& type : context.outputs) {
+    type.contents.reset();
+    if (!disputed->axes) type.shape.reset();
+    for (const int64_t axis : disputed->axes.value_or(Ints())) {
+      if (type.shape && axis < std::ssize(*type.shape)) (*type.shape)[axis] = context.UnknownSize();
+    }
+  }
+}
+
 // Where a node stands.
 struct Scope {
   // Whether it may never run.
@@ -108,6 +121,7 @@ class Inference {
     }
     Context context(node, model_.sizes, scope.conditional, scope.demands);
     absl::Status status = ApplyRule(context, scope);
+    ForgetDisputedSizes(context);
     for (const Type& type : context.outputs) status.Update(CheckRank(type.shape ? type.shape->size() : 0));
     if (!status.ok()) {
       if (!scope.conditional) return Within(Describe(node), status);

@@ -114,11 +114,6 @@ absl::Status Squeeze(Context& c) {
   const std::optional<Ints> given = IntsArgument(c.node, "axes", 1);
   if (!c.shape(0) || !given) return absl::OkStatus();
   const Shape& input = *c.shape(0);
-  // Runtimes disagree on whether an empty list means all axes or none.
-  if (given->empty() && c.node.input(1) &&
-      std::ranges::any_of(input, [](const Dim& dim) { return dim.lower_bound() <= 1; })) {
-    return absl::OkStatus();
-  }
   std::vector<bool> removed(input.size());
   for (int64_t listed : *given) {
     ABSL_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(listed, input.size()));

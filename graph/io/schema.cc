@@ -85,8 +85,10 @@ std::optional<Tensor> SmallContents(const Value& value) {
 
 class RuleContext : public onnx::InferenceContext {
  public:
-  RuleContext(const Node& node, const onnx::NodeProto& proto, std::vector<onnx::TypeProto> inputs)
+  RuleContext(const Node& node, const OpSchema& schema, const onnx::NodeProto& proto,
+              std::vector<onnx::TypeProto> inputs)
       : node_(node),
+        schema_(schema),
         proto_(proto),
         inputs_(std::move(inputs)),
         data_(inputs_.size()),
@@ -94,7 +96,12 @@ class RuleContext : public onnx::InferenceContext {
 
   const onnx::AttributeProto* getAttribute(const std::string& name) const override {
     const auto found = std::ranges::find(proto_.attribute(), name, &onnx::AttributeProto::name);
-    return found == proto_.attribute().end() ? nullptr : &*found;
+    if (found != proto_.attribute().end()) return &*found;
+    // Some rules have another default than their schema, as STFT's has for `onesided`.
+    const auto declared = schema_.attributes().find(name);
+    if (declared == schema_.attributes().end()) return nullptr;
+    const onnx::AttributeProto& fallback = declared->second.default_value;
+    return fallback.type() == onnx::AttributeProto::UNDEFINED ? nullptr : &fallback;
   }
   size_t getNumInputs() const override { return inputs_.size(); }
   const onnx::TypeProto* getInputType(size_t index) const override {
@@ -121,6 +128,7 @@ class RuleContext : public onnx::InferenceContext {
 
  private:
   const Node& node_;
+  const OpSchema& schema_;
   const onnx::NodeProto& proto_;
   std::vector<onnx::TypeProto> inputs_;
   mutable std::vector<std::optional<onnx::TensorProto>> data_;  // filled when a rule asks
@@ -198,6 +206,23 @@ void FillUnusedOutputs(const Node& node, onnx::FunctionProto& function) {
   for (int i = 0; i < function.output_size(); ++i) {
     if (!node.output(i) && !defined.contains(function.output(i))) function.set_output(i, *stand_in);
   }
+}
+
+// Attention's body makes its causal and padding masks in float, and adds them to a mask of the node's type.
+void MatchTypesOfMasks(onnx::FunctionProto& function) {
+  google::protobuf::RepeatedPtrField<onnx::NodeProto> nodes;
+  for (onnx::NodeProto& node : *function.mutable_node()) {
+    if (node.op_type() == "Add" && node.output(0).starts_with("AttnBias")) {
+      onnx::NodeProto& cast = *nodes.Add();
+      cast.set_op_type("CastLike");
+      cast.add_input(node.input(1));
+      cast.add_input(node.input(0));
+      cast.add_output(node.output(0) + "Term");
+      node.set_input(1, cast.output(0));
+    }
+    *nodes.Add() = std::move(node);
+  }
+  *function.mutable_node() = std::move(nodes);
 }
 
 // False where the schema has no body for this node.
@@ -283,7 +308,7 @@ std::optional<std::vector<Type>> InferBySchema(const Node& node, SizeFacts& size
     io::WriteType(names.Declare(node.input(i)->type), inputs[i]);
     if (inputs[i].value_case() == onnx::TypeProto::VALUE_NOT_SET) return std::nullopt;
   }
-  RuleContext context(node, *proto, std::move(inputs));
+  RuleContext context(node, *schema, *proto, std::move(inputs));
   try {
     schema->GetTypeAndShapeInferenceFunction()(context);
   } catch (const std::exception&) {
@@ -307,6 +332,7 @@ absl::StatusOr<std::shared_ptr<const Function>> SchemaFunction(const Node& node,
   ABSL_ASSIGN_OR_RETURN(const bool has_body, BuildBody(*schema, node, input_types, proto));
   if (!has_body) return nullptr;
   FillUnusedOutputs(node, proto);
+  if (node.Is("Attention")) MatchTypesOfMasks(proto);
   // The bodies in ONNX's preview domain import only that, though they are made of ordinary operators.
   if (std::ranges::count(proto.opset_import(), "", &onnx::OperatorSetIdProto::domain) == 0) {
     proto.add_opset_import()->set_version(NewestOpset());

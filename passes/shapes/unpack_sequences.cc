@@ -1,6 +1,7 @@
 // s = SplitToSequence(x)  y = SequenceAt(s, 1)                 ->  y = Slice(x, 1, 2)
 // s = SequenceConstruct(a, b)  y = ConcatFromSequence(s)       ->  y = Concat(a, b)
 // The readers of a sequence take its elements directly, where the graph shows what they are.
+#include "graph/disputes/disputes.h"
 #include "graph/node_arguments.h"
 #include "passes/algebra/matching.h"
 #include "passes/pass.h"
@@ -70,9 +71,8 @@ Value* ReadParts(const Node& node, const Node& split, Patch& patch) {
   if (node.Is("SequenceLength")) return patch.Constant(Tensor::Scalar(length));
   if (!node.Is("SequenceAt")) return nullptr;
   const std::optional<int64_t> place = PlaceOf(node.input(1), length, length);
+  if (!place || FindDisputedSizes(split)) return nullptr;
   const bool drops_axis = !split.attributes.Int("keepdims", 1);
-  // Runtimes differ on whether `keepdims` counts beside a `split`.
-  if (!place || (drops_axis && split.input(1))) return nullptr;
   Value* part = patch.Slice(split.input(0), {(*boundaries)[*place]}, {(*boundaries)[*place + 1]}, {*axis});
   return drops_axis ? patch.Squeeze(part, {*axis}) : part;
 }

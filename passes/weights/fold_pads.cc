@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "graph/node_arguments.h"
+#include "graph/windows.h"
 #include "passes/fusion/match.h"
 #include "passes/pass.h"
 
@@ -72,6 +73,7 @@ Outcome Fold(Node& node, Patch& patch, Session&) {
     if (std::ranges::any_of(image, [](const Dim& size) { return size.lower_bound() < 1; }))
       return Decline("ONNX Runtime does not pool an image that may be empty");
     if (node.Is("AveragePool")) {
+      if (MayOverhang(node)) return Decline("runtimes differ on a window that is larger than the image");
       if (!attributes.Int("count_include_pad") && !all_are(own, 0))
         return Decline("only some of the padding counts");
       attributes.Set("count_include_pad", int64_t{1});

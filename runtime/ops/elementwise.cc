@@ -69,11 +69,22 @@ absl::Status FindInfinity(Call& call) {
                      Equal(x, Like(x, call.Int("detect_negative", 1) ? -INFINITY : NAN)));
 }
 
+double LargestFinite(DataType type) {
+  const int exponent = type == DataType::kDouble ? 1023 : type == DataType::kFloat16 ? 15 : 127;
+  return std::ldexp(2 - EpsilonOf(type), exponent);
+}
+
 absl::Status Clip(Call& call) {
   Array x = call.input(0);
   if (call.opset() < 11) {
     constexpr float kLargest = std::numeric_limits<float>::max();
     return call.Return(Clamp(x, call.Float("min", -kLargest), call.Float("max", kLargest)));
+  }
+  // A bound that is left out is the type's last finite number, so an infinity does not pass.
+  if (IsFloat(x.type())) {
+    const double largest = LargestFinite(x.type());
+    x = Max(x, call.InputOr(1, x.type(), -largest).Reshape({}));
+    return call.Return(Min(x, call.InputOr(2, x.type(), largest).Reshape({})));
   }
   if (call.has_input(1)) x = Max(x, call.input(1).Reshape({}));
   if (call.has_input(2)) x = Min(x, call.input(2).Reshape({}));

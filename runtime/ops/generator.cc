@@ -54,7 +54,10 @@ absl::StatusOr<int64_t> RangeLength(const Array& start, const Array& limit, cons
   ABSL_ASSIGN_OR_RETURN(const double step, ReadDouble(delta));
   if (step == 0) return Invalid("delta is 0");
   if (IsFloat(start.type())) {
-    ABSL_ASSIGN_OR_RETURN(const double steps, ReadDouble((limit - start) / delta));
+    // In double at every precision, or the length would depend on it.
+    ABSL_ASSIGN_OR_RETURN(const double first, ReadDouble(start));
+    ABSL_ASSIGN_OR_RETURN(const double end, ReadDouble(limit));
+    const double steps = (end - first) / step;
     if (!(steps < 0x1p62)) return Invalid("the range does not end");
     return static_cast<int64_t>(std::ceil(std::max(steps, 0.0)));
   }

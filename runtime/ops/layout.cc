@@ -71,10 +71,11 @@ absl::Status Flatten(Call& call) {
 absl::Status Squeeze(Call& call) {
   ABSL_ASSIGN_OR_RETURN(Ints shape, ShapeOfInput(call));
   ABSL_ASSIGN_OR_RETURN(const std::optional<Ints> given, call.IntsInput(1, "axes"));
-  ABSL_ASSIGN_OR_RETURN(const Ints axes,
-                        NormalizeAxes(given.value_or(Ints()), static_cast<int>(shape.size())));
-  for (int64_t axis : axes) {
-    if (shape[axis] != 1) return Invalid("axis ", axis, " has size ", shape[axis], " and not 1");
+  const Ints axes = given.value_or(Ints());
+  for (const int64_t listed : axes) {
+    ABSL_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(listed, shape.size()));
+    // ONNX does not forbid naming an axis twice.
+    if (std::abs(shape[axis]) != 1) return Invalid("axis ", axis, " has size ", shape[axis], " and not 1");
     shape[axis] = -1;
   }
   std::erase(shape, axes.empty() ? 1 : -1);

@@ -52,7 +52,12 @@ absl::Status AveragePool(Call& call) {
   ABSL_ASSIGN_OR_RETURN(const Window window, PoolWindow(call, x));
   const Array counted = PadImage(one.Broadcast(Join({{1, 1}, Part(x.shape(), 2)})), window,
                                  call.Int("count_include_pad", 0) ? one : zero);
-  const Array counts = OverKernel(MapOp::kAdd, WindowsOf(counted, window, zero), window);
+  // As in ONNX Runtime, what a window has beyond an image that is too small counts as padding before
+  // opset 19.
+  const bool overhang_counts =
+      call.Int("count_include_pad", 0) && !call.Int("ceil_mode", 0) && call.opset() < 19;
+  const Array counts =
+      OverKernel(MapOp::kAdd, WindowsOf(counted, window, overhang_counts ? one : zero), window);
   const Array sums = OverKernel(MapOp::kAdd, PaddedWindows(x, window, zero), window);
   return call.Return(AsImage(sums / Max(counts, one), window));
 }

@@ -77,6 +77,29 @@ absl::Status GridSample(Call& call) {
   return call.Return(Stack(images, 0).Cast(given.type()).Reshape(shape));
 }
 
+// ONNX's body makes the coordinates with a Range of floats, whose length is at the mercy of rounding.
+absl::Status AffineGrid(Call& call) {
+  const Array theta = call.input(0).AtLeastFloat32();
+  ABSL_ASSIGN_OR_RETURN(const Ints given, ReadInts(call.input(1)));
+  if (given.size() != 4 && given.size() != 5) return Invalid("size must have 4 or 5 numbers");
+  const Ints sizes = Part(given, 2);
+  const int rank = static_cast<int>(sizes.size());
+  ABSL_RETURN_IF_ERROR(RequireShape("theta", theta, {given[0], rank, rank + 1}));
+  ABSL_RETURN_IF_ERROR(call.engine().Reserve(Join({sizes, {rank + 1}})));
+  // The innermost axis comes first, and a 1 for the shift last.
+  std::vector<Array> coordinates;
+  for (int axis = rank - 1; axis >= 0; --axis) {
+    const auto size = static_cast<double>(sizes[axis]);
+    const Array doubled = Iota(call.engine(), sizes[axis]).Cast(theta.type()) * 2 + (1 - size);
+    const Array line = doubled / std::max(call.Int("align_corners", 0) ? size - 1 : size, 1.0);
+    coordinates.push_back(line.Reshape(Replaced(Ints(rank, 1), axis, {sizes[axis]})).Broadcast(sizes));
+  }
+  coordinates.push_back(Like(theta, 1).Broadcast(sizes));
+  const Array points = Stack(coordinates, rank).Reshape({ElementCount(sizes), rank + 1});
+  const Array grid = MatMul(points, theta.MoveAxis(1, 2)).Reshape(Join({{given[0]}, sizes, {rank}}));
+  return call.Return(grid.Cast(call.input(0).type()));
+}
+
 // The taps of [kernel..., places...], moved by `offsets`, which is [kernel..., axes, places...].
 Taps DeformedTaps(const Window& window, const Ints& sizes, const std::vector<double>& offsets) {
   const int rank = window.rank();
@@ -130,6 +153,7 @@ absl::Status DeformConv(Call& call) {
 }
 
 constexpr Operator kOperators[] = {
+    {"AffineGrid", AffineGrid, "align_corners"},
     {"DeformConv", DeformConv, "dilations group kernel_shape offset_group pads strides",
      Operator::kInFloat32},
     {"GridSample", GridSample, "align_corners mode padding_mode"},

@@ -29,7 +29,10 @@ absl::Status Slice(Call& call) {
       return std::clamp(index < 0 ? index + size : index, low, high);
     };
     const int64_t high = step > 0 ? size : size - 1;
-    const int64_t start = clamp((*starts)[i], 0, high), end = clamp((*ends)[i], step > 0 ? 0 : -1, high);
+    // Exporters write the largest integer for "to the end" in both directions, and ONNX Runtime takes it so.
+    const bool to_front = step < 0 && ((*ends)[i] == INT32_MAX || (*ends)[i] == INT64_MAX);
+    const int64_t start = clamp((*starts)[i], 0, high),
+                  end = to_front ? -1 : clamp((*ends)[i], step > 0 ? 0 : -1, high);
     const int64_t length = CeilDiv(step > 0 ? end - start : start - end, std::abs(step));
     x = x.Slice(axis, start, std::max<int64_t>(length, 0), step);
   }

@@ -51,7 +51,11 @@ absl::StatusOr<Window> FitWindow(const Call& call, const Ints& kernel, const Int
       places = ceil ? CeilDiv(room, stride) + 1 : CeilDiv(room + 1, stride);
       // No window may start in the padding at the end.
       if (ceil && places > 0 && (places - 1) * stride >= size + window.before[i]) --places;
-      if (places < (size > 0)) return Invalid("the window does not fit into the image ", Spell(image_shape));
+      // ONNX Runtime also pools an image that is smaller than the window, as it rounds toward zero.
+      const bool pools = call.node().op.ends_with("Pool");
+      if (pools && !ceil) places = room / stride + 1;
+      if (places < (size > 0 && !pools))
+        return Invalid("the window does not fit into the image ", Spell(image_shape));
     }
     window.places.push_back(places);
   }

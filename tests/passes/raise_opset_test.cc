@@ -56,9 +56,30 @@ TEST(RaiseOpset, InlinesOnlyTheFunctionsWhoseNodesChange) {
   EXPECT_EQ(VersionOf((*result.model.functions.begin())->opsets, ""), 21);
 }
 
-TEST(RaiseOpset, WarnsOfOperatorsThatOnnxRuntimeLacks) {
-  EXPECT_THAT(Raise(18, 22, "g (float[9] x) => (y) { y = RandomNormalLike(x) }").result.notes,
-              testing::ElementsAre(testing::HasSubstr("RandomNormalLike")));
+TEST(RaiseOpset, ReplacesTheOperatorsThatWereRemoved) {
+  EXPECT_THAT(Rewrite("fold-constants",
+                      "g (float[n,2,3,3] x) => (y) { y = ImageScaler<scale=0.5, bias=[1.0,-1.0]>(x) }", 8,
+                      {.opset = 13}),
+              IsGraph("t1 = Mul(x, 0.5)  y = Add(t1, float[2,1,1])"));
+  EXPECT_EQ(Raise(7, 9, "g (float[2] x) => (y) { y = Affine(x) }").Count("Affine"), 1);
+}
+
+TEST(RaiseOpset, RoundsEachAxisOfAResizeInItsOwnWay) {
+  EXPECT_EQ(
+      Raise(10, 13, "g (float[7,5] x) => (y) <float[2] s = {0.6,1.5}> { y = Resize(x, s) }").Count("Resize"),
+      2);
+}
+
+TEST(RaiseOpset, RefusesWhatOnnxRuntimeWouldNotRunAlike) {
+  EXPECT_THAT(FailureToRaise(18, 22, "g (float[9] x) => (y) { y = Bernoulli(x) }"),
+              FailsWith("use --opset 21"));
+  const auto pool = [](int size) {
+    return absl::StrCat(
+        "g (float[1,1,", size, "] x) => (y) {",
+        "y = AveragePool<kernel_shape=[3], strides=[2], ceil_mode=1, count_include_pad=1>(x) }");
+  };
+  EXPECT_THAT(FailureToRaise(18, 19, pool(6)), FailsWith("use --opset 18"));
+  EXPECT_THAT(FailureToRaise(18, 19, pool(7)), Succeeds());
 }
 
 TEST(RaiseOpset, RefusesWhatItCannotDo) {

@@ -17,7 +17,7 @@ TEST(RemoveNoOps, RemovesLayoutOperatorsThatChangeNothing) {
 
 TEST(RemoveNoOps, RemovesWindowsAndReductionsOfOneElement) {
   EXPECT_THAT(Rewrite("remove-no-ops", With("(float[n,1,3,3] x) => (y)", R"(
-                        a = MaxPool<kernel_shape=[1,1]>(x)  b = ReduceSum(a, v1)  s = Shape(x)
+                        a = AveragePool<kernel_shape=[1,1]>(x)  b = ReduceSum(a, v1)  s = Shape(x)
                         c = Resize(b, , , s)  y = Relu(c))")),
               IsGraph("y = Relu(x)"));
 }

@@ -72,6 +72,20 @@ TEST_P(Operators, IntegersWrapAndNeverTrap) {
   });
 }
 
+TEST_P(Operators, FollowOnnxRuntimeWhereOnnxHasNoUsefulResult) {
+  ExpectResults({
+      {"float[3] a = {1, 2, 3}, int64[1] back = {-1}, int64[1] end = {9223372036854775807}",
+       "y = Slice(a, back, end, back, back)", "float[3] 3 2 1"},
+      {"float[1,1,1] a = {5}", "y = MaxPool<kernel_shape=[2], strides=[2]>(a)", "float[1,1,1] 5"},
+      {"float a = {0}, float b = {0.3}, float c = {0.1}", "r = Range(a, b, c) y = Size(r)", "int64[] 4"},
+  });
+}
+
+TEST_P(Operators, ClipStopsAnInfinityWithoutABound) {
+  ExpectResults(
+      {{"float[3] a = {inf, -inf, 2}, float low = {0}", "c = Clip(a, low) y = IsInf(c)", "bool[3] 0 0 0"}});
+}
+
 TEST_P(Operators, PassNanAndInfinityOn) {
   constexpr const char* kSpecial = "float[3] a = {-inf, nan, inf}, float b = {1}";
   ExpectResults({

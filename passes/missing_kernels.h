@@ -1,0 +1,18 @@
+// The operators that ONNX Runtime runs at one opset, and not at a later one.
+#pragma once
+
+#include "graph/patch.h"
+
+namespace onnxopt {
+
+// Fails where no form of the node would load at that opset.
+absl::Status CheckKernelRemains(const Node& node, int opset);
+
+// Lacking a kernel, ONNX Runtime runs the body by which ONNX defines an operator. It does so only up to the
+// opset in which one of the body's own operators changes. Whether raising the node to this opset passes that
+// point.
+bool OutlivesItsBody(const Node& node, int opset);
+// Drafts that body in the node's place. The new nodes are still at the node's opset.
+absl::Status ReplaceByBody(const Node& node, Patch& patch);
+
+}  // namespace onnxopt
