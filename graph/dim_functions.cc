@@ -43,7 +43,10 @@ Bound BoundOf(const Monomial& monomial) {
     const int64_t divisor = atom.operands[1].constant().value_or(0);
     return divisor > 0 && divisor <= kMaxSize ? Bound::kByDividend : Bound::kNone;
   }
-  const bool one_suffices = atom.kind == (monomial.coefficient < 0 ? Kind::kMin : Kind::kMax);
+  // Sizes that cannot be 0 broadcast to the largest.
+  const bool is_largest = atom.kind == Kind::kBroadcast && atom.range.low > 0;
+  const Kind kind = is_largest ? Kind::kMax : atom.kind;
+  const bool one_suffices = kind == (monomial.coefficient < 0 ? Kind::kMin : Kind::kMax);
   return one_suffices ? Bound::kByOneOperand : Bound::kByEveryOperand;
 }
 

@@ -29,13 +29,53 @@ bool NeverHolds(Kind kind, const Dim& a, const Dim& b) {
 
 Dim DimOf(const std::shared_ptr<const Atom>& atom) { return DimAccess::FromMonomials({{1, {atom}}}, 0); }
 
-// A polynomial that is 0 in the same runs, without the common factors that cannot be 0.
-Dim Reduced(Dim zero, const Dim& side) {
+// The symbols and functions that the polynomial itself is made of.
+std::vector<Dim> FactorsOf(const Dim& dim) {
   std::vector<Dim> factors;
-  for (const Monomial& monomial : DimAccess::Monomials(side)) {
+  for (const Monomial& monomial : DimAccess::Monomials(dim)) {
     for (const auto& atom : monomial.atoms) factors.push_back(DimOf(atom));
   }
-  for (const Dim& factor : factors) {
+  return factors;
+}
+
+// Those at any depth.
+std::set<Dim> PartsOf(const Dim& dim) {
+  std::set<Dim> parts;
+  Substitute(dim, [&](const Dim& part) {
+    parts.insert(part);
+    return std::nullopt;
+  });
+  return parts;
+}
+
+// The same symbol or function, with 1 as its lower bound.
+Dim WithoutZero(const Dim& part) {
+  const Atom& atom = *DimAccess::AsAtom(part);
+  return DimAccess::FromAtom(atom.kind, atom.operands, {1, atom.range.high}, atom.symbol);
+}
+
+// Where two products of positive sizes are equal, and no factor of one passes its partner in the other, the
+// partners are equal. Empty where the factors do not pair up so.
+std::vector<std::pair<Dim, Dim>> EqualFactors(const Dim& smaller, const Dim& larger) {
+  std::vector<Dim> own = FactorsOf(smaller), theirs = FactorsOf(larger);
+  if (own.size() != theirs.size() || own.empty() || smaller * Product(theirs) != larger * Product(own) ||
+      DimAccess::Monomials(smaller).size() != 1 || DimAccess::Offset(smaller) != 0) {
+    return {};
+  }
+  std::vector<std::pair<Dim, Dim>> pairs;
+  for (const Dim& factor : own) {
+    const auto partner =
+        std::ranges::find_if(theirs, [&](const Dim& other) { return AlwaysAtMost(factor, other); });
+    if (factor.lower_bound() < 1 || partner == theirs.end()) return {};
+    pairs.emplace_back(factor, *partner);
+    theirs.erase(partner);
+  }
+  return pairs;
+}
+
+// A polynomial that is 0 in the same runs, without the common factors that cannot be 0.
+Dim Reduced(Dim zero, const Dim& side) {
+  for (const Dim& factor : FactorsOf(side)) {
     if (factor.lower_bound() > 0) zero = ExactDiv(zero, factor).value_or(zero);
   }
   // Coefficients far from 0 may have wrapped.
@@ -59,19 +99,12 @@ auto Obscurity(const Dim& part) {
 
 // Solves `zero` = 0 for the symbol or function that is best replaced.
 std::optional<std::pair<Dim, Dim>> Solve(const Dim& zero) {
-  std::vector<Dim> parts;
-  for (const Monomial& monomial : DimAccess::Monomials(zero)) {
-    for (const auto& atom : monomial.atoms) parts.push_back(DimOf(atom));
-  }
+  std::vector<Dim> parts = FactorsOf(zero);
   std::ranges::sort(parts, std::greater(), Obscurity);
   for (const Dim& part : parts) {
     for (const Dim& rest : {part - zero, part + zero}) {
-      bool recurs = false;
-      Substitute(rest, [&](const Dim& inner) {
-        recurs |= inner == part;
-        return std::nullopt;
-      });
-      if (!recurs && (!part.symbol() || rest.lower_bound() >= 0)) return std::pair(part, rest);
+      if (!PartsOf(rest).contains(part) && (!part.symbol() || rest.lower_bound() >= 0))
+        return std::pair(part, rest);
     }
     // Nothing is replaced by a function that is more obscure than itself.
     if (!part.symbol()) break;
@@ -100,35 +133,44 @@ Dim KnownSizes::Simplify(const Dim& dim, bool functions_too, int depth) const {
 
 // A size cannot be 0 if the demand would never hold then.
 bool KnownSizes::LearnNonzero(const Constraint& demand) {
-  bool learned = false;
-  for (const Dim* side : {&demand.a, &demand.b}) {
-    for (const Symbol* symbol : side->symbols()) {
-      if (symbol->kind != Symbol::Kind::kInputSize) continue;
-      const Dim size(*symbol);
-      const auto to_zero = [&](const Dim& part) {
-        return part == size ? std::optional<Dim>(0) : std::nullopt;
-      };
-      if (Find(size) ||
-          !NeverHolds(demand.kind, Substitute(demand.a, to_zero), Substitute(demand.b, to_zero)))
-        continue;
-      equals_.emplace(size, NonzeroSize(*symbol));
-      learned = true;
-    }
+  std::set<Dim> parts = PartsOf(demand.a);
+  parts.merge(PartsOf(demand.b));
+  for (const Dim& size : parts) {
+    if (size.lower_bound() != 0 || !OnInputsAlone(size) || Find(size)) continue;
+    const auto to_zero = [&](const Dim& part) { return part == size ? std::optional<Dim>(0) : std::nullopt; };
+    if (NeverHolds(demand.kind, Substitute(demand.a, to_zero), Substitute(demand.b, to_zero)))
+      return equals_.emplace(size, WithoutZero(size)).second;
   }
-  return learned;
+  return false;
 }
 
-bool KnownSizes::LearnEquality(const Constraint& demand) {
-  if (!OnInputsAlone(demand.a) || !OnInputsAlone(demand.b)) return false;
-  // Two sizes that cannot be 1 broadcast only if they are equal.
-  const bool cannot_stretch = AlwaysDiffer(demand.a, 1) && AlwaysDiffer(demand.b, 1);
-  if (demand.kind != Kind::kEqual && !(demand.kind == Kind::kBroadcasts && cannot_stretch)) return false;
-  const std::optional<std::pair<Dim, Dim>> solution = Solve(Reduced(demand.a - demand.b, demand.a));
+bool KnownSizes::Equate(const Dim& a, const Dim& b) {
+  const std::optional<std::pair<Dim, Dim>> solution = Solve(Reduced(a - b, a));
   if (!solution) return false;
   const auto& [part, equal] = *solution;
   if (const Dim* known = Find(part); known && *known != part) return false;
   equals_.insert_or_assign(part, equal);
+  // Each size that went into a broadcast is 1 or its result.
+  if (const Atom& atom = *DimAccess::AsAtom(part); atom.kind == Atom::Kind::kBroadcast) {
+    for (const Dim& operand : atom.operands) {
+      const Dim both = Broadcast(equal, operand);
+      if (both != equal && DimAccess::AsAtom(both) && !both.symbol()) equals_.emplace(both, equal);
+    }
+  }
   return true;
+}
+
+bool KnownSizes::LearnEquality(const Constraint& demand) {
+  const Dim &a = demand.a, &b = demand.b;
+  // Two sizes that cannot be 1 broadcast only if they are equal.
+  const bool is_equality = demand.kind == Kind::kEqual ||
+                           (demand.kind == Kind::kBroadcasts && AlwaysDiffer(a, 1) && AlwaysDiffer(b, 1));
+  if (!is_equality || !OnInputsAlone(a) || !OnInputsAlone(b)) return false;
+  bool learned = Equate(a, b);
+  for (const auto& pairs : {EqualFactors(a, b), EqualFactors(b, a)}) {
+    for (const auto& [factor, partner] : pairs) learned |= Equate(factor, partner);
+  }
+  return learned;
 }
 
 bool KnownSizes::Learn(const std::set<Constraint>& demands) {
@@ -136,8 +178,9 @@ bool KnownSizes::Learn(const std::set<Constraint>& demands) {
   for (int sweep = 0; sweep < kMaxSweeps; ++sweep) {
     bool progressed = false;
     for (const Constraint& demand : demands) {
-      const Constraint plain{demand.kind, Simplify(demand.a), Simplify(demand.b)};
-      progressed |= plain.a != plain.b && (LearnNonzero(plain) || LearnEquality(plain));
+      const auto plain = [&] { return Constraint{demand.kind, Simplify(demand.a), Simplify(demand.b)}; };
+      while (LearnNonzero(plain())) progressed = true;
+      progressed |= LearnEquality(plain());
     }
     if (!progressed) break;
     learned = true;

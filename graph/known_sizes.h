@@ -27,9 +27,10 @@ class KnownSizes {
   const Dim* Find(const Dim& part) const;
   bool LearnNonzero(const Constraint& demand);
   bool LearnEquality(const Constraint& demand);
+  bool Equate(const Dim& a, const Dim& b);
 
   std::shared_ptr<const KnownSizes> outer_;
-  // From a symbol or a function to its equal. A symbol that cannot be 0 leads to itself, with that bound.
+  // From a symbol or a function to its equal. One that cannot be 0 leads to itself, with that bound.
   absl::flat_hash_map<Dim, Dim> equals_;
 };
 

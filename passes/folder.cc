@@ -5,6 +5,7 @@
 #include "graph/disputes/disputes.h"
 #include "graph/numbers.h"
 #include "graph/op_traits.h"
+#include "passes/neighbours.h"
 #include "runtime/runtime.h"
 
 namespace onnxopt {
@@ -53,6 +54,14 @@ bool CannotFail(const Node& node) {
   return one_type && (node.Is("Concat") || (IsFloat(type) && is_arithmetic));
 }
 
+// Whether the node is the root, or comes shortly before it and serves nothing else.
+bool OnlyFeeds(const Node* node, const Node& root) {
+  constexpr int kMaxSteps = 6;
+  for (int step = 0; node && node != &root && step < kMaxSteps; ++step)
+    node = node->outputs().size() == 1 ? SoleReader(node->output()) : nullptr;
+  return node == &root;
+}
+
 // A node on its own, which outlives the graph that it came from.
 std::shared_ptr<const Graph> Isolate(const Node& node) {
   auto graph = std::make_shared<Graph>();
@@ -75,7 +84,8 @@ bool Folder::CopiesSharedWeight(const Node& node, const Node* replaced) {
   return copies && std::ranges::any_of(node.inputs(), [&](const Value* input) {
            if (!input || input->constant()->byte_size() <= kMaxCopiedBytes) return false;
            return std::ranges::any_of(input->uses(), [&](const Use& use) {
-             const bool goes_too = replaced && (use.node == replaced || use.node->graph() == node.graph());
+             const bool goes_too =
+                 replaced && (use.node->graph() == node.graph() || OnlyFeeds(use.node, *replaced));
              return use.node != &node && !goes_too && !IsOneOf(*use.node, {"Shape", "Size"});
            });
          });

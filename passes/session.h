@@ -31,8 +31,8 @@ struct Session {
   int64_t growth_left;
   // The nodes whose results were too large for that.
   absl::flat_hash_set<const Node*> too_large_to_fold;
-  // How many branches had been inlined when the whole model was last inferred.
-  int64_t inlined_when_inferred = 0;
+  // How many nodes had been folded or inlined when the whole model was last inferred.
+  int64_t changes_when_inferred = 0;
   // By Weight::id, which the weight beside each hash keeps from being reused.
   absl::flat_hash_map<const void*, std::pair<Weight, size_t>> weight_hashes;
   PipelineResult result;

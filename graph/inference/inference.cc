@@ -56,7 +56,7 @@ void ChangeSizes(Type& type, const std::function<Dim(const Dim&)>& change) {
 // A size that cannot be 0 in a branch may be 0 outside it.
 Dim WithoutBounds(const Dim& size) {
   return Substitute(size, [](const Dim& part) {
-    return part.symbol() && part.lower_bound() > 0 ? std::optional(Dim(*part.symbol())) : std::nullopt;
+    return part.symbol() ? std::optional(Dim(*part.symbol())) : std::nullopt;
   });
 }
 

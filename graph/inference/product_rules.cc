@@ -87,7 +87,7 @@ absl::Status EinsumShape(Context& c, const Equation& equation) {
                             Within(place, c.Unify(shape[labels.find(labels[axis])], shape[axis])));
       Dim& known = sizes.emplace(labels[axis], 1).first->second;
       if (EqualByName(known, size)) {
-        // The equation says so too. This is the only place where a size's name counts.
+        // The equation says so too. Nothing else takes a size's name as proof.
         c.Assume(known, size);
         if (IsPlainer(size, known)) known = size;
       } else {

@@ -28,18 +28,22 @@ bool CopiesTheSameFrom(const Node& reshape, const Value& source) {
   return true;
 }
 
+// With `allowzero`, the size of a -1 beside a 0 depends on how the input's sizes are grouped.
+bool LeavesTheSameRest(const Node& reshape) {
+  const std::optional<Shape>& target = reshape.input(1)->type.contents;
+  const auto may_be_below_one = [](const Dim& size) { return size.lower_bound() < 1; };
+  return IsOneOf(*reshape.input(0)->producer(), {"Squeeze", "Unsqueeze"}) ||
+         (target && std::ranges::count_if(*target, may_be_below_one) <= 1);
+}
+
 // A Reshape that keeps its computed target still need not wait for the reshaping before it.
 Outcome SkipInner(Node& node, Patch& patch, Value* source) {
-  const std::optional<Shape>& target = node.input(1)->type.contents;
-  const std::optional<Shape>& result = node.output()->type.shape;
-  // Beside a 0, the size of a -1 depends on how the input's sizes are grouped.
-  const auto is_positive = [](const Dim& size) { return size.lower_bound() > 0; };
+  const std::optional<Shape>&target = node.input(1)->type.contents, &result = node.output()->type.shape;
   const bool all_are_sizes =
       target && std::ranges::all_of(*target, [](const Dim& size) { return size.lower_bound() >= 0; });
-  const bool only_one_is_open =
-      target && std::ranges::count_if(*target, is_positive) + 1 >= std::ssize(*target);
-  if (node.attributes.Int("allowzero") ? all_are_sizes || only_one_is_open
-                                       : CopiesTheSameFrom(node, *source)) {
+  const bool means_the_same = node.attributes.Int("allowzero") ? all_are_sizes || LeavesTheSameRest(node)
+                                                               : CopiesTheSameFrom(node, *source);
+  if (means_the_same) {
     patch.ReplaceRoot(algebra::Reapply(patch, node, {source, node.input(1)})->output());
     return kRewritten;
   }

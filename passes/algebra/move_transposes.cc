@@ -172,7 +172,10 @@ class Region {
     for (const Value* value : removed) sizes.insert(Product(*value->type.shape));
     return std::ranges::all_of(added, [&](const Value* value) {
       const Dim size = Product(*value->type.shape);
-      return std::ranges::any_of(sizes, [&](const Dim& other) { return AlwaysAtMost(size, other); });
+      return std::ranges::any_of(sizes, [&](const Dim& other) {
+        // Only the cost rests on this, so names may count.
+        return AlwaysAtMost(size, other) || EqualByName(size, other);
+      });
     });
   }
 

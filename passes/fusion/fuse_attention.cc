@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/inference/inference.h"
 #include "graph/op_traits.h"
 #include "passes/fusion/match.h"
 #include "passes/pass.h"
@@ -217,8 +216,7 @@ class Fusion {
       // The product with the values fails on any other number of keys.
       if (back == 0 && same_length_) continue;
       const Dim full = full_.rbegin()[back];
-      if (!AlwaysAtMost(size, full) && Simplified(Broadcast(size, full), patch_.draft()) != full)
-        return nullptr;
+      if (!AlwaysAtMost(size, full) && !match::BroadcastsInto(size, full, patch_)) return nullptr;
     }
     return x;
   }

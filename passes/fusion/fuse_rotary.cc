@@ -111,23 +111,27 @@ Shape PaddedShape(const Value& table) {
 // The table as [batch, tokens, depth / 2]. ONNX Runtime does not broadcast it.
 Value* AsCache(Patch& patch, Value* table, Value* x, int token_axis) {
   const Shape shape = PaddedShape(*table), &full = *x->type.shape;
-  if (shape[3 - token_axis] != 1 || shape[token_axis] != full[token_axis] || shape[3] * 2 != full[3] ||
-      (shape[0] != 1 && shape[0] != full[0])) {
+  const bool has_tokens = shape[token_axis] == full[token_axis];
+  if (shape[3 - token_axis] != 1 || shape[3] * 2 != full[3] || (!has_tokens && shape[token_axis] == 1) ||
+      !match::BroadcastsInto(shape[token_axis], full[token_axis], patch) ||
+      !match::BroadcastsInto(shape[0], full[0], patch)) {
     return nullptr;
   }
   const Shape wanted = {shape[0], shape[token_axis], shape[3]};
   Value* cache = match::ViewAs(patch, table, wanted, /*never_empty=*/false);
   if (!cache && table->rank() == 4) cache = patch.Squeeze(table, {3 - token_axis});
-  if (!cache || shape[0] == full[0]) return cache;
-  return patch.Op("Expand", {cache, patch.Concat({match::SizeOfAxis(patch, x, 0), patch.Vector({1, 1})})});
+  if (!cache || (shape[0] == full[0] && has_tokens)) return cache;
+  Value* batch = match::SizeOfAxis(patch, x, 0);
+  if (has_tokens) return patch.Op("Expand", {cache, patch.Concat({batch, patch.Vector({1, 1})})});
+  Value* tokens = match::SizeOfAxis(patch, x, token_axis);
+  return patch.Op("Expand", {cache, patch.Concat({batch, tokens, patch.Vector({1})})});
 }
 
 Value* Rotate(Patch& patch, Value* x, Value* cos, Value* sin) {
-  if (!cos || !sin || x->rank() != 4 || cos->rank() < 1 || cos->rank() > 4 ||
-      cos->type.shape != sin->type.shape)
+  if (!cos || !sin || x->rank() != 4 || cos->rank() < 1 || cos->rank() > 4 || cos->rank() != sin->rank())
     return nullptr;
   const Shape shape = *x->type.shape, table = PaddedShape(*cos);
-  const int token_axis = table[1] == 1 && table[2] == shape[2] ? 2 : 1;
+  const int token_axis = table[1] == 1 && (table[2] != 1 || shape[2] == 1) ? 2 : 1;
   cos = AsCache(patch, cos, x, token_axis);
   sin = AsCache(patch, sin, x, token_axis);
   if (!cos || !sin) return nullptr;

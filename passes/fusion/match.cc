@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "graph/inference/inference.h"
 #include "graph/node_arguments.h"
 #include "graph/numbers.h"
 #include "graph/op_traits.h"
@@ -172,6 +173,10 @@ std::optional<Ints> KeptAxes(const Node& reduction) {
   if (!axes.ok()) return std::nullopt;
   std::ranges::sort(*axes);
   return *std::move(axes);
+}
+
+bool BroadcastsInto(const Dim& size, const Dim& full, const Patch& patch) {
+  return Simplified(Broadcast(size, full), patch.draft()) == full;
 }
 
 Value* BeforeSwap(const Value* value) {

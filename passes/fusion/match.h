@@ -25,6 +25,9 @@ inline bool IsFloatOrHalf(const Value* value) {
 // Whether it comes from a DequantizeLinear, perhaps through operators that only move elements.
 bool IsDequantized(const Value* value);
 
+// Whether broadcasting `size` against `full` always gives `full`, where the patch stands.
+bool BroadcastsInto(const Dim& size, const Dim& full, const Patch& patch);
+
 // The elements of a float constant.
 std::optional<std::vector<double>> Numbers(const Value* value);
 // The element of a float constant that has one.

@@ -1,6 +1,7 @@
 // y = If(true) <then_branch = { p = Reshape(x, [batch, -1]) }>  ->  batch is at least 1, everywhere
 // Inference finds the input sizes that cannot be 0, and those that must be equal. What a branch forces holds
-// only inside it, so this looks again after one was inlined. It changes no node.
+// only inside it, and a size that is yet to be folded forces nothing, so this looks again once other passes
+// have inlined or folded. It changes no node.
 #include "graph/inference/inference.h"
 #include "passes/session.h"
 
@@ -8,11 +9,14 @@ namespace onnxopt {
 namespace {
 
 absl::Status LookAgain(Session& session) {
-  const auto inlined = session.result.rewrites.find("inline-branches");
-  if (inlined == session.result.rewrites.end() ||
-      std::exchange(session.inlined_when_inferred, inlined->second) == inlined->second) {
+  int64_t changes = 0;
+  for (const auto& [pass, count] : session.result.rewrites)
+    changes += pass == "inline-branches" || pass == "fold-constants" ? count : 0;
+  const bool is_dynamic = std::ranges::any_of(session.model.graph->inputs(), [](const Value* input) {
+    return input->type.shape && !ConstantsOf(*input->type.shape);
+  });
+  if (!is_dynamic || std::exchange(session.changes_when_inferred, changes) == changes)
     return absl::OkStatus();
-  }
   return InferTypes(session.model);
 }
 
@@ -20,7 +24,7 @@ absl::Status LookAgain(Session& session) {
 
 Pass RuleOutEmpty() {
   return {.name = "rule-out-empty",
-          .summary = "Finds the input sizes that an inlined branch keeps from being 0, or makes equal",
+          .summary = "Finds the input sizes that the simplified graph keeps from being 0, or makes equal",
           .analysis = LookAgain};
 }
 

@@ -124,7 +124,7 @@ TEST(Inference, WidensOnlyTheSizesThatALoopChanges) {
 TEST(Inference, NamesTheNodeOfAContradiction) {
   EXPECT_THAT(
       ModelOf(R"(g (float[2,3] a, float[5,4] b) => (y) { [mix] y = Einsum<equation="ij,jk">(a, b) })"),
-      FailsWith(R"(node 'mix' (Einsum): equation "ij,jk": label 'j': sizes 3 and 5 differ)"));
+      FailsWith(R"(node 'mix' (Einsum): equation "ij,jk": label 'j': sizes 3 and 5 do not broadcast)"));
 }
 
 TEST(Inference, AllowsAContradictionInABranchThatMayNotRun) {

@@ -125,20 +125,20 @@ TEST(MakeSplits, NeedsAnExactCoverOfAStaticAxis) {
 
 // x[:, columns] = u, as PyTorch exports it.
 std::string Assignment(std::string_view columns, std::string_view attributes = "") {
-  return With("(float[n,5] x, float[n,2] u) => (y)",
-              absl::StrCat("columns = Constant<value_ints=", columns, R"(>()
-      s = Shape(u)  n = Gather(s, i0)  all = Range(i0, n, i1)  rows = Unsqueeze(all, v1)
+  return With("(float[n,5] x) => (y)", absl::StrCat("columns = Constant<value_ints=", columns, R"(>()
+      u = Slice(x, v0, v2, v1)  s = Shape(u)  n = Gather(s, i0)  all = Range(i0, n, i1)  rows = Unsqueeze(all, v1)
       r = Expand(rows, s)  c = Expand(columns, s)  p = Unsqueeze(r, minus)  q = Unsqueeze(c, minus)
       grid = Concat<axis=-1>(p, q)  y = ScatterND)",
-                           attributes, "(x, grid, u)"));
+                                                    attributes, "(x, grid, u)"));
 }
 
 TEST(ConcatScatters, ReplacesAnAssignmentToASlice) {
   EXPECT_THAT(Rewrite("concat-scatters", Assignment("[1,2]")),
-              IsGraph(R"(t1 = Slice(x, {0}, {1}, {1})  t2 = Slice(x, {3}, {9.22337e+18}, {1})
-                         y = Concat<axis=1>(t1, u, t2))"));
-  EXPECT_THAT(Rewrite("concat-scatters", Assignment("[-2,-1]")),
-              IsGraph("t1 = Slice(x, {0}, {-2}, {1})  y = Concat<axis=1>(t1, u)"));
+              IsGraph(R"(t1 = Slice(x, {0}, {2}, {1})  t2 = Slice(x, {0}, {1}, {1})
+                         t3 = Slice(x, {3}, {9.22337e+18}, {1})  y = Concat<axis=1>(t2, t1, t3))"));
+  EXPECT_THAT(
+      Rewrite("concat-scatters", Assignment("[-2,-1]")),
+      IsGraph("t1 = Slice(x, {0}, {2}, {1})  t2 = Slice(x, {0}, {-2}, {1})  y = Concat<axis=1>(t2, t1)"));
 }
 
 TEST(ConcatScatters, ReplacesAnAssignmentToAllRows) {

@@ -43,12 +43,13 @@ TEST(CornerCases, AnAttentionOfRankThreeNeedsAStaticDepth) {
 }
 
 TEST(CornerCases, AnAttentionIsNotVerifiedOnAnEmptyBatch) {
-  EXPECT_EQ(Rewrite("fuse-attention", R"(g (float[b,3,1,d] q, float[b,3,d,1] k, float[b,3,1,d] v) => (y)
+  EXPECT_EQ(
+      Rewrite("fuse-attention", R"(trusting (float[b,3,1,d] q, float[b,3,d,1] k, float[b,3,1,d] v) => (y)
                       <int64[2] axes = {0,3}> {
                       s = MatMul(q, k)  p = Softmax(s)  o = MatMul(p, v)  y = ReduceMean(o, axes) })",
-                    23)
-                .Count("Attention"),
-            1);
+              23)
+          .Count("Attention"),
+      1);
 }
 
 TEST(CornerCases, ARewriteIsCheckedNearANodeThatCannotRun) {

@@ -14,8 +14,8 @@ Rewritten Decompose(std::string_view graph, int opset = 18) {
 
 TEST(DecomposeEinsum, MakesAPlainProductOneMatMul) {
   for (const char* inputs :
-       {"float[b,i,j] x, float[b,j,k] z", "float[?,?,?] x, float[?,?,?] z", "float[1,8,9] x, float[1,9,7] z",
-        "float[p,8,9] x, float[q,9,7] z", "float[4,1,9] x, float[4,9,7] z"}) {
+       {"float[b,i,j] x, float[b,j,k] z", "float[b,?,9] x, float[b,9,?] z", "float[1,8,9] x, float[1,9,7] z",
+        "float[p,8,9] x, float[4,9,7] z", "float[4,1,9] x, float[4,9,7] z"}) {
     EXPECT_THAT(Decompose(absl::StrCat(
                     "g (", inputs, R"() => (float[?,?,?] y) { y = Einsum<equation="bij,bjk->bik">(x, z) })")),
                 IsGraph("y = MatMul(x, z)"))
@@ -85,10 +85,23 @@ TEST(DecomposeEinsum, TakesAnEllipsisOfUnknownRankAnywhere) {
   }
 }
 
-TEST(DecomposeEinsum, MakesAPlainProductOfUnknownRankOneMatMul) {
+TEST(DecomposeEinsum, MakesAPlainMulOfUnknownRank) {
   EXPECT_THAT(
-      Decompose(R"(g (float[] x, float[] z) => (y) { y = Einsum<equation="...ij,...jk->...ik">(x, z) })"),
-      IsGraph("y = MatMul(x, z)"));
+      Decompose(R"(g (float[] x, float[] z) => (y) { y = Einsum<equation="...i,...i->...i">(x, z) })"),
+      IsGraph("y = Mul(x, z)"));
+}
+
+TEST(DecomposeEinsum, ExpandsASummedLabelThatMayBeOne) {
+  EXPECT_THAT(
+      Decompose(R"(g (float[4,j] x, float[5,3] z) => (y) { y = Einsum<equation="ij,jk->ik">(x, z) })"),
+      IsGraph("t1 = Expand(x, {1,5})  y = MatMul(t1, z)"));
+}
+
+TEST(DecomposeEinsum, SumsProductsOfIntegersByMatMul) {
+  const Rewritten result =
+      Decompose(R"(g (int64[n,3] x, int64[n,3] z) => (y) { y = Einsum<equation="ni,ni->n">(x, z) })");
+  EXPECT_EQ(result.Count("MatMul"), 1);
+  EXPECT_EQ(result.Count("ReduceSum"), 0);
 }
 
 TEST(DecomposeEinsum, RaisesNoAlarmOverRandomNumbersInAFunction) {
@@ -127,7 +140,7 @@ TEST(DecomposeEinsum, AccountsForEveryNode) {
   ASSERT_EQ(rows.size(), 4);
   EXPECT_EQ(rows[0].status, Status::kDecomposed);
   EXPECT_EQ(rows[0].exact_check, "passed");
-  EXPECT_THAT(rows[0].reason, HasSubstr("equal for the summed label 'j'"));
+  EXPECT_EQ(rows[0].reason, "");
   EXPECT_EQ(rows[1].status, Status::kFolded);
   EXPECT_EQ(rows[2].status, Status::kRemoved);
   EXPECT_EQ(rows[3].status, Status::kKept);

@@ -192,25 +192,27 @@ TEST(UnflattenProducts, DropsBothReshapes) { EXPECT_THAT(Unflatten("2,3,5"), Has
 TEST(UnflattenProducts, KeepsOtherLeadingAxes) { EXPECT_THAT(Unflatten("3,2,5"), IsUnchanged()); }
 
 // The nodes compute y, or else the weights p, from the scores s.
-Rewritten Attend(std::string_view nodes, std::string_view mask = "float[b,1,s,t] m", int opset = 23) {
-  return Rewrite("fuse-attention",
-                 StrCat("g (float[b,2,s,4] q, float[b,2,t,4] k, float[b,2,t,3] v, bool[s,t] keep, ", mask,
-                        ") => (float[b,2,s,3] y) <float two = {2}, float low = {-1e9}, float minus = {-2}> {",
-                        "kt = Transpose<perm=[0,1,3,2]>(k)  s = MatMul(q, kt) ", nodes,
-                        absl::StrContains(nodes, "y =") ? "}" : " y = MatMul(p, v) }"),
-                 opset);
+Rewritten Attend(std::string_view nodes, std::string_view mask = "float[b,1,s,5] m", int opset = 23) {
+  return Rewrite(
+      "fuse-attention",
+      StrCat("trusting (float[b,2,s,4] q, float[b,2,5,4] k, float[b,2,5,3] v, bool[s,5] keep, ", mask,
+             ") => (float[b,2,s,3] y) <float two = {2}, float low = {-1e9}, float minus = {-2}> {",
+             "kt = Transpose<perm=[0,1,3,2]>(k)  s = MatMul(q, kt) ", nodes,
+             absl::StrContains(nodes, "y =") ? "}" : " y = MatMul(p, v) }"),
+      opset);
 }
 
 TEST(FuseAttention, TakesScalesAndMasksInAnyOrder) {
   EXPECT_THAT(Attend("d = Div(s, two)  a = Add(m, d)  p = Softmax(a)"),
-              IsGraph("y = Attention<scale=0.5>(q, k, v, m)"));
-  EXPECT_THAT(Attend("a = Sub(s, m)  d = Mul(a, two)  p = Softmax(d)"), HasOps("Neg Mul Attention"));
-  EXPECT_THAT(Attend("a = Where(keep, s, low)  p = Softmax(a)"), HasOps("Where Attention"));
+              IsGraph(R"(t1 = Mul(m, 1)  t2 = ReduceMax(m, {3})  t3 = Sub(t2, t2)  t4 = Add(t1, t3)
+                         y = Attention<scale=0.5>(q, k, v, t4))"));
+  EXPECT_THAT(Attend("a = Sub(s, m)  d = Mul(a, two)  p = Softmax(d)"),
+              HasOps("Neg Mul Mul ReduceMax Sub Add Attention"));
 }
 
 TEST(FuseAttention, GivesTheMaskItsQueryAxis) {
-  EXPECT_THAT(Attend("a = Add(s, m)  p = Softmax(a)", "float[b,1,1,t] m"),
-              HasOps("Shape Concat Expand Attention"));
+  EXPECT_THAT(Attend("a = Add(s, m)  p = Softmax(a)", "float[b,1,1,5] m"),
+              HasOps("Mul ReduceMax Sub Add Shape Concat Expand Attention"));
 }
 
 TEST(FuseAttention, FindsATransposedSecondProduct) {
@@ -222,31 +224,47 @@ TEST(FuseAttention, FindsATransposedSecondProduct) {
 
 TEST(FuseAttention, FindsKeysOnTheLeftAndMergedHeads) {
   EXPECT_THAT(
-      Rewrite("", R"(g (float[b,3,4] q, float[b,5,4] k, float[b,5,2] v, float[b,5,3] m) => (float[b,3,2] y) {
+      Rewrite(
+          "",
+          R"(trusting (float[b,3,4] q, float[b,5,4] k, float[b,5,2] v, float[b,5,3] m) => (float[b,3,2] y) {
                         qt = Transpose<perm=[0,2,1]>(q)  s = MatMul(k, qt)  a = Add(s, m)  p = Softmax<axis=1>(a)
                         pt = Transpose<perm=[0,2,1]>(p)  y = MatMul(pt, v) })",
-              23)
+          23)
           .Count("Attention"),
       1);
   EXPECT_THAT(
       Rewrite(
           "",
-          R"(g (float[b,2,3,4] q, float[b,2,3,4] k, float[b,2,3,4] v, float[b,1,3,3] m) => (float[b,2,3,4] y)
+          R"(trusting (float[b,2,3,4] q, float[b,2,3,4] k, float[b,2,3,4] v, float[b,1,3,3] m) => (float[b,2,3,4] y)
                       <int64[3] flat = {-1,3,4}, int64[4] heads = {-1,2,3,3}, int64[3] rows = {-1,3,3}, int64[4] out = {-1,2,3,4}> {
                         a = Reshape(q, flat)  c = Reshape(k, flat)  d = Reshape(v, flat)  t = Transpose<perm=[0,2,1]>(c)
                         s = MatMul(a, t)  h = Reshape(s, heads)  e = Add(h, m)  r = Reshape(e, rows)  p = Softmax(r)
                         o = MatMul(p, d)  y = Reshape(o, out) })",
           23),
-      HasOps("Attention"));
+      HasOps("Mul ReduceMax Sub Add Attention"));
+}
+
+TEST(FuseAttention, TakesAMaskWhoseBatchALaterReshapeBounds) {
+  const auto attentions = [](std::string_view end) {
+    return Rewrite("fuse-attention",
+                   StrCat(R"(g (float[b,2,3,4] x, float[b,1,3,3] m) => (y)
+                     <int64[1] rest = {-1}, float[24,2] w = {}> {
+                     t = Transpose<perm=[0,1,3,2]>(x)  s = MatMul(x, t)  a = Add(s, m)  p = Softmax(a)  o = MatMul(p, x)
+                     b = Shape<end=1>(x)  rows = Concat<axis=0>(b, rest) )",
+                          end, "}"),
+                   23)
+        .Count("Attention");
+  };
+  EXPECT_EQ(attentions("r = Reshape(o, rows)  y = MatMul(r, w)"), 1);
+  EXPECT_EQ(attentions("y = Reshape(o, rows)"), 0);
 }
 
 TEST(FuseAttention, HoldsBack) {
   EXPECT_THAT(Attend("p = Softmax(s)", "float m", 22), IsUnchanged());
   EXPECT_THAT(Attend("p = Softmax<axis=2>(s)"), IsUnchanged());
   EXPECT_THAT(Attend("d = Mul(s, minus)  p = Softmax(d)"), IsUnchanged());
-  EXPECT_THAT(Attend("a = Where(keep, s, minus)  p = Softmax(a)"), IsUnchanged());
-  EXPECT_THAT(Attend("a = Where(keep, s, low)  c = Add(a, m)  p = Softmax(c)"), IsUnchanged());
-  EXPECT_THAT(Attend("a = Add(s, m)  p = Softmax(a)", "float[other,1,s,t] m"), IsUnchanged());
+  EXPECT_THAT(Attend("a = Where(keep, s, low)  p = Softmax(a)"), IsUnchanged());
+  EXPECT_THAT(Attend("a = Add(s, m)  p = Softmax(a)", "float[other,1,s,5] m"), IsUnchanged());
 }
 
 // A decoder's layer with grouped heads and a cache. `repeat` is the axis that the heads are repeated on.
@@ -262,7 +280,7 @@ Rewritten Decode(int repeat) {
   return Rewrite(
       "",
       StrCat(
-          R"(g (float[2,s,12] q, float[2,s,6] k, float[2,s,6] v, float[2,2,p,3] k_past, float[2,2,p,3] v_past)
+          R"(trusting (float[2,s,12] q, float[2,s,6] k, float[2,s,6] v, float[2,2,p,3] k_past, float[2,2,p,3] v_past)
                       => (float[2,s,12] y, float[2,2,t,3] k_all, float[2,2,t,3] v_all)
                       <int64[4] four = {0,0,4,3}, int64[4] two = {0,0,2,3}, int64[4] heads = {2,4,-1,3},
                        int64[3] merged = {0,0,12}, int64[5] times = {1,2,2,1,1}, int64[1] axis = {)",
@@ -276,7 +294,7 @@ TEST(WidenAttention, KeepsHeadsThatRepeatInAnotherOrder) { EXPECT_EQ(Decode(1).C
 
 Rewritten Rotary(std::string_view nodes, std::string_view tables = "float[b,1,t,2] c, float[b,1,t,2] s") {
   return Rewrite("fuse-rotary",
-                 StrCat("g (float[b,3,t,4] x, ", tables, R"() => (float[b,3,t,4] y)
+                 StrCat("trusting (float[b,3,t,4] x, ", tables, R"() => (float[b,3,t,4] y)
                         <int64[1] zero = {0}, int64[1] two = {2}, int64[1] end = {99}, int64[1] last = {-1}> {
                         front = Slice(x, zero, two, last)  back = Slice(x, two, end, last) )",
                         nodes, "}"),
@@ -291,6 +309,17 @@ TEST(FuseRotary, FindsTablesThatRepeat) {
       StrCat("cc = Concat<axis=-1>(c, c)  a = Concat<axis=-1>(s, s)  ss = Sin(a)", kRotation);
   EXPECT_EQ(Rotary(nodes).Count("RotaryEmbedding"), 1);
   EXPECT_EQ(Rotary(nodes, "float[t,2] c, float[t,2] s").Count("RotaryEmbedding"), 1);
+}
+
+TEST(FuseRotary, ExpandsTablesThatOnlyBroadcastIntoTheTokens) {
+  const Rewritten result = Rewrite("fuse-rotary", R"(g (float[1,3,t,4] x, float[t,2] c, float[t,2] s) => (y)
+      <int64[1] zero = {0}, int64[1] two = {2}, int64[1] end = {99}, int64[1] last = {-1}> {
+      front = Slice(x, zero, two, last)  back = Slice(x, two, end, last)
+      a = Mul(front, c)  d = Mul(s, back)  e = Mul(back, c)  f = Mul(front, s)  l = Sub(a, d)  h = Add(f, e)
+      r = Concat<axis=3>(l, h)  y = Concat<axis=3>(r, x) })",
+                                   23);
+  EXPECT_EQ(result.Count("RotaryEmbedding"), 1);
+  EXPECT_EQ(result.Count("Expand"), 2);
 }
 
 TEST(FuseRotary, FindsTheFormWithHalves) {

@@ -36,6 +36,7 @@ absl::StatusOr<Model> ModelOf(std::string_view graph, int opset) {
   const std::string header =
       absl::StrCat(R"(<ir_version: 10, opset_import: ["" : )", opset, R"(, "local" : 1, "vendor" : 1]> )");
   ABSL_ASSIGN_OR_RETURN(Model model, ParseModelText(header + FillWeights(std::string(graph))));
+  model.sizes.trust_names = model.graph->name == "trusting";
   ABSL_RETURN_IF_ERROR(InferTypes(model));
   return model;
 }

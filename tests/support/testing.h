@@ -35,6 +35,7 @@ MATCHER_P(FailsWith, words, "") {
 
 // A model from a graph in ONNX's text form, with its types inferred. It also imports the domains "local" and
 // "vendor". A float initializer written as `float[2,3] w = {}` gets seeded elements.
+// A graph named `trusting` takes input sizes of one name as equal, as --trust-size-names does.
 absl::StatusOr<Model> ModelOf(std::string_view graph, int opset = 18);
 
 // Throws where the model has no value of that name.
