@@ -2,6 +2,7 @@
 // The bytes that results add to the file, less those of the inputs that go, count against a limit.
 #include <algorithm>
 
+#include "graph/disputes/disputes.h"
 #include "graph/node_arguments.h"
 #include "graph/numbers.h"
 #include "graph/op_traits.h"
@@ -24,12 +25,6 @@ int64_t BytesFreed(const Node& node) {
   return freed;
 }
 
-// No standard fixes the last bit of these.
-bool IsApproximated(const Node& node) {
-  return IsOneOf(node, {"Exp", "Log", "Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Tanh",
-                        "Asinh", "Acosh", "Atanh", "Erf", "Sigmoid", "Softplus", "Softmax", "LogSoftmax"});
-}
-
 Outcome FoldKnownContents(Node& node, Patch& patch) {
   for (Value* output : node.outputs()) {
     const std::optional<Ints> contents = output && !output->uses().empty() ? KnownInts(output) : std::nullopt;
@@ -46,7 +41,7 @@ Outcome Fold(Node& node, Patch& patch, Session& session) {
   if (!Folder::IsFoldable(node)) return FoldKnownContents(node, patch);
   if (Folder::CopiesSharedWeight(node))
     return Decline("a weight that has other readers would be stored twice");
-  if (IsApproximated(node) && session.sensitivity.LeadsToStep(node.output()))
+  if (session.sensitivity.LeadsToStep(node.output()) && HasDisputedLastBit(node))
     return Decline("runtimes differ in its last bit, and a rounding or a comparison follows");
   const int64_t freed = BytesFreed(node) + kNegligibleBytes;
   if (Folder::OutputBytes(node).value_or(0) > freed + session.growth_left)

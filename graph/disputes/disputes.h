@@ -21,6 +21,8 @@ bool IsDisputed(const SliceRange& range);
 
 // For a node whose inputs are all constants, which it may read. Also true where a size is in dispute.
 bool HasDisputedValues(const Node& node);
+// Whether runtimes may round the floats that such a node gives differently. That matters only before a step.
+bool HasDisputedLastBit(const Node& node);
 // What shows only once such a node has been computed.
 bool IsDisputedResult(const Node& node, const Tensor& result);
 

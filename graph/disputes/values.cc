@@ -377,6 +377,22 @@ bool HasDisputedValues(const Node& node) {
   return FindDisputedSizes(node) || FollowsDisputedRule(node);
 }
 
+bool HasDisputedLastBit(const Node& node) {
+  if (!node.output() || !IsFloat(node.output()->type.element) || MovesElements(node)) return false;
+  if (IsOneOf(node, {"Resize", "Upsample"})) return node.attributes.String("mode", "nearest") != "nearest";
+  // The order of a sum or a product does not show in whole numbers.
+  if (IsOneOf(node, {"Conv", "CumSum", "Einsum", "MatMul", "ReduceProd", "ReduceSum", "Sum"})) {
+    return std::ranges::any_of(node.inputs(), [](const Value* input) {
+      return AnyElement(input, [](double x) { return x != std::trunc(x); });
+    });
+  }
+  // These choose an element, or round once. Every runtime takes Pow from the C library.
+  return !IsOneOf(node, {"Abs",   "Add",           "Cast", "CastLike", "Ceil",       "Clip",      "Div",
+                         "Floor", "GlobalMaxPool", "Max",  "MaxPool",  "Min",        "Mod",       "Mul",
+                         "Neg",   "OneHot",        "Pow",  "Range",    "Reciprocal", "ReduceMax", "ReduceMin",
+                         "Relu",  "Round",         "Sign", "Sqrt",     "Sub",        "TopK",      "Unique"});
+}
+
 bool IsDisputedResult(const Node& node, const Tensor& result) {
   return !IsSettledForAllFloats(node) && HoldsNonFinite(result);
 }

@@ -27,7 +27,7 @@ absl::Status Sliding(Context& c) {
   if (!windows) return Unsupported();
   Shape shape = *c.shape(0);
   if (convolves) {
-    c.Record(Constraint::Kind::kEqual, shape[1], (*c.shape(1))[1] * c.node.attributes.Int("group", 1));
+    c.Demand(Constraint::Kind::kEqual, shape[1], (*c.shape(1))[1] * c.node.attributes.Int("group", 1));
     shape[1] = (*c.shape(1))[0];
   }
   for (size_t i = 0; i < windows->size(); ++i) {
@@ -50,6 +50,7 @@ absl::Status ConvTranspose(Context& c) {
   if (extra.size() != windows->size() || (!wanted.empty() && wanted.size() != windows->size()))
     return absl::OkStatus();
   Shape& shape = c.out().shape.emplace(*c.shape(0));
+  c.Demand(Constraint::Kind::kEqual, shape[1], (*c.shape(1))[0]);
   shape[1] = (*c.shape(1))[1] * c.node.attributes.Int("group", 1);
   for (size_t i = 0; i < windows->size(); ++i) {
     const AxisWindow& window = (*windows)[i];

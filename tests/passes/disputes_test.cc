@@ -55,6 +55,29 @@ TEST(Disputes, AResizeFoldsWhereItsLengthIsWhole) {
   EXPECT_FALSE(Folds("float[1,3] x = {1, 2, 4}, float[2] s = {1, 1.5}", resize));
 }
 
+TEST(Disputes, WhatRuntimesRoundDifferentlyStaysBeforeAStep) {
+  const auto stays = [](const char* constants, const char* op, const char* reader) {
+    const std::string graph =
+        absl::StrCat("g () => (y) <float[3] c = ", constants, "> { t = ", op, "(c)  y = ", reader, "(t) }");
+    return Rewrite("fold-constants", graph).Count(op) == 1;
+  };
+  EXPECT_TRUE(stays("{0.1, 0.2, 0.7}", "ReduceSum", "Floor"));
+  EXPECT_FALSE(stays("{0.1, 0.2, 0.7}", "ReduceSum", "Neg"));
+  EXPECT_FALSE(stays("{1, 2, 7}", "ReduceSum", "Floor"));
+  EXPECT_TRUE(stays("{1, 2, 6}", "ReduceMean", "Floor"));
+}
+
+TEST(Disputes, APoolingOfADynamicImageHasOnnxRuntimesSizeEvenWhereItDoesNotFit) {
+  for (const auto& [kernel, stride] : {std::pair(2, 2), {3, 2}, {3, 3}, {5, 3}, {2, 1}}) {
+    const Model model = Must(ModelOf(absl::StrCat("g (float[1,1,h] x) => (y) { y = MaxPool<kernel_shape=[",
+                                                  kernel, "], strides=[", stride, "]>(x) }")));
+    const Dim& size = ValueNamed(model, "y").type.shape->back();
+    for (int64_t h = 1; h < 9; ++h)
+      EXPECT_EQ(size.Evaluate([h](const Symbol&) { return h; }), (h - kernel) / stride + 1)
+          << size.ToString();
+  }
+}
+
 TEST(Disputes, OnlyTheDisputedAxisOfAPoolingIsUnknown) {
   const char* pool = "MaxPool<kernel_shape=[2,2], strides=[2,2], pads=[1,1,1,1], ceil_mode=1>(x)";
   EXPECT_EQ(SizesOf("[1,3,5,4] x) => (y)", pool, 17), "1,3,?,3");
