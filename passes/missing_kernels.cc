@@ -20,6 +20,14 @@ absl::Status CheckKernelRemains(const Node& node, int opset) {
     return Invalid("ONNX Runtime cannot run ", node.op, " from opset ", kFirstWithout, " on; use --opset ",
                    kFirstWithout - 1);
   }
+  // From there on it runs ONNX's body, which places a causal mask elsewhere and lets through what padding
+  // hid.
+  constexpr int kAttentionByBody = 25;
+  if (node.Is("Attention") && Passes(node, kAttentionByBody, opset) &&
+      (node.attributes.Int("is_causal") || node.input(3) || node.input(6))) {
+    return Invalid("ONNX Runtime masks in another way from opset ", kAttentionByBody, " on; use --opset ",
+                   kAttentionByBody - 1);
+  }
   return absl::OkStatus();
 }
 

@@ -5,7 +5,7 @@
 
 namespace onnxopt {
 
-// Fails where no form of the node would load at that opset.
+// Fails where no form of the node would load at that opset, or compute the same.
 absl::Status CheckKernelRemains(const Node& node, int opset);
 
 // Lacking a kernel, ONNX Runtime runs the body by which ONNX defines an operator. It does so only up to the

@@ -1,6 +1,7 @@
 // h = ConstantOfShape(...)  y = LSTM(x, w, r, b, , h, h)  ->  y = LSTM(x, w, r, b)
 // An optional input that holds only zeros goes, where leaving it out means zeros. So do the last optional
-// outputs, where nothing reads them.
+// outputs, where nothing reads them. MaxPool keeps its indices: without them, ONNX Runtime takes a kernel
+// that treats NaN and padding differently.
 #include "passes/algebra/matching.h"
 #include "passes/pass.h"
 
@@ -43,7 +44,7 @@ Outcome Omit(Node& node, Patch& patch, Session&) {
 Pass OmitOptionals() {
   return {.name = "omit-optionals",
           .summary = "Leaves out optional inputs that are all zeros, and optional outputs that nothing reads",
-          .ops = {"Conv", "ConvTranspose", "LSTM", "GRU", "RNN", "LayerNormalization", "MaxPool", "Unique"},
+          .ops = {"Conv", "ConvTranspose", "LSTM", "GRU", "RNN", "LayerNormalization", "Unique"},
           .rule = Omit};
 }
 

@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "graph/inference/inference.h"
 #include "graph/io/schema.h"
+#include "passes/keep_loadable.h"
 #include "passes/raise_opset.h"
 #include "passes/session.h"
 #include "passes/strided_products.h"
@@ -39,7 +40,7 @@ class Pipeline {
     for (const Stage stage : stages) ABSL_RETURN_IF_ERROR(RunStage(stage));
     given.GuardNewOnes(session_);
     NoteRefusedFolds();
-    return absl::OkStatus();
+    return KeepLoadable(session_);
   }
 
  private:

@@ -3,6 +3,7 @@
 // node, so it reaches the user's runtime as it was written. tests/python/test_operators.py finds these cases.
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "graph/node_arguments.h"
@@ -16,6 +17,9 @@ struct DisputedSizes {
 
 // From the attributes and the inputs' types. Null where all agree on the outputs' shapes.
 std::optional<DisputedSizes> FindDisputedSizes(const Node& node);
+// By axis, those of the disputed sizes that are static on ONNX Runtime, for the operators that keep their
+// rank.
+std::map<int, int64_t> SizesOnOnnxRuntime(const Node& node);
 // Whether it is in dispute which positions this takes.
 bool IsDisputed(const SliceRange& range);
 

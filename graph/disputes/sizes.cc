@@ -39,7 +39,10 @@ Finding Pooling(const Node& pool) {
   return AlongWindows(pool, [](const Node& node, const AxisWindow& window, size_t index) {
     // ONNX Runtime pads to SAME as if there were no dilation.
     if (PadsToSame(node) && window.dilation > 1 && window.span != 1) return true;
-    // With ceil_mode it drops a window that starts past the image, as ONNX does only from opset 22 on.
+    // ONNX's inference gives an empty axis a window.
+    if (PadsToSame(node) && window.size == 0) return true;
+    // With ceil_mode ONNX Runtime drops a window that starts past the image, as ONNX does only from opset 22
+    // on.
     if (node.attributes.Int("ceil_mode") && node.opset < 22 && LastWindowMayStartPastImage(window))
       return true;
     return NeverFits(node, window, index);

@@ -87,6 +87,19 @@ TEST(Disputes, OnlyTheDisputedAxisOfAPoolingIsUnknown) {
             "1,3,6,?");
 }
 
+TEST(Disputes, ASizeIsStatedOnlyWhereTheLoaderWouldFindAContradiction) {
+  const auto pooled = [](const char* reader) {
+    return Rewrite(
+        "",
+        absl::StrCat("g (float[1,1,5] x, float[1,1,3] z) => (y) {",
+                     "p = MaxPool<kernel_shape=[2], strides=[2], pads=[1,1], ceil_mode=1>(x)  y = ", reader,
+                     "}"),
+        17);
+  };
+  EXPECT_THAT(pooled("Add(p, z)"), HasOps("MaxPool Reshape Add"));
+  EXPECT_THAT(pooled("Concat<axis=2>(p, z)"), HasOps("MaxPool Concat"));
+}
+
 TEST(Disputes, AScaledSizeIsKnownUnlessRoundingDecidesIt) {
   EXPECT_EQ(SizesOf("[10,9] x) => (y) <float[2] s = {0.7, 0.7}>", "Resize<axes=[0,1]>(x, , s)"), "?,6");
   EXPECT_EQ(SizesOf("[5,4] x) => (y) <float[2] s = {1.4, 1.4}>", "Upsample(x, s)", 9), "?,5");

@@ -60,7 +60,7 @@ class Draw(random.Random):
 
     def __init__(self, op, seed):
         super().__init__(f"{op} {seed}")
-        self.op, self.drawer = op, DRAWERS[op]
+        self.op, self.number, self.drawer = op, seed, DRAWERS[op]
         versions = self.drawer.opsets
         self.version = versions[seed % len(versions)]
         # Runtimes also treat one version differently from opset to opset.

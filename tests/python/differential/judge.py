@@ -21,6 +21,7 @@ REFUSALS = (
     "has no 'tf_half_pixel_for_nn'",
     "Scan has no later form",
     "ONNX Runtime cannot run",
+    "ONNX Runtime masks in another way",
 )
 
 
@@ -147,6 +148,18 @@ def check_inference(case, variant):
             assert all(a == b for a, b in pairs if isinstance(a, int)), f"{name} loads as {variant.sizes_at_load[name]}"
 
 
+def check_pinning(case, plain):
+    """Static sizes let ONNX Runtime's loader see more. The result must still fit a value of the same shape."""
+    y = plain.wanted[0]
+    if not isinstance(y, np.ndarray) or y.ndim == 0 or y.size == 0:
+        return
+    joined = Draw(case.op, case.number)
+    joined.outputs = [joined.node(joined.outputs[0], y, op="Concat", axis=0)]
+    variant = Variant(joined, case.arguments, dynamic=1)
+    if variant.wanted is not None:
+        optimized(case, variant, shape={name: x.shape for name, x in variant.feed.items()})
+
+
 def check_raising(case, variant):
     later = [opset for opset in [*case.drawer.opsets, NEWEST_OPSET] if case.opset < opset <= NEWEST_OPSET]
     if not later:
@@ -183,6 +196,7 @@ def judge(op, seed):
         attempt(check_kernel, plain)
     elif not outcome.folded:
         attempt(check_kernel_runs, plain)
+    attempt(check_pinning, plain)
     constants = {name for name in case.inputs if case.chance(0.85 if name in case.arguments else 0.1)}
     mixed = Variant(case, constants, dynamic=case.choice(case.dynamic_shares), like=plain.wanted)
     if mixed.wanted is not None:
