@@ -39,7 +39,9 @@ Budget ShareOf(const Budget& whole) {
 }
 
 Budget Scaled(const Budget& trial, double work_factor, int64_t bytes_factor) {
-  return {work_factor * trial.work, bytes_factor * trial.bytes, trial.spent};
+  // A small share is no measure for the runs after it: one in float64 converts a whole table to read one row.
+  const double work = std::max(work_factor * trial.work, trial.spent ? kLeastWork : 0);
+  return {work, bytes_factor * trial.bytes, trial.spent};
 }
 
 Budget Renewed(const Budget& budget) {

@@ -27,6 +27,16 @@ TEST(Budget, CoversAllVerificationsThatShareIt) {
   EXPECT_TRUE(passes(Renewed(whole)));
 }
 
+TEST(Budget, LetsARunInFloat64FinishAfterASmallShare) {
+  Model model = Inferred("g (int64 i) => (y) <float[1] w = {1}> { y = Gather(w, i) }");
+  model.graph->initializers().front().weight = Tensor::Of({1'000'000}, std::vector<float>(1'000'000));
+  const Budget trial{.work = 2e4, .bytes = 1 << 24, .spent = std::make_shared<double>(0)};
+  const Feed feed = {{"i", Tensor::Scalar<int64_t>(0)}};
+  EXPECT_THAT(onnxopt::Run(model, feed, {.budget = trial}), Succeeds());
+  EXPECT_THAT(onnxopt::Run(model, feed, {.precision = Precision::kFloat64, .budget = Scaled(trial, 8, 4)}),
+              Succeeds());
+}
+
 TEST(Budget, GrowsWithTheWeights) {
   Model model = Inferred("g (float[1] x) => (y) <float[1] w = {1}> { y = Mul(x, w) }");
   EXPECT_LT(BudgetFor(model, false).work, 1e10);
