@@ -39,8 +39,9 @@ Model ModelAccess::Copy(const OnnxModel& model) {
   return copy;
 }
 
-absl::StatusOr<Model> Inferred(const OnnxModel& model) {
+absl::StatusOr<Model> Inferred(const OnnxModel& model, bool trust_size_names) {
   Model copy = ModelAccess::Copy(model);
+  copy.sizes.trust_names = trust_size_names;
   ABSL_RETURN_IF_ERROR(About(model, InferTypes(copy)));
   return copy;
 }

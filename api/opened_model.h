@@ -24,6 +24,6 @@ Result About(const OnnxModel& model, Result result) {
 }
 
 // A copy with its types inferred.
-absl::StatusOr<Model> Inferred(const OnnxModel& model);
+absl::StatusOr<Model> Inferred(const OnnxModel& model, bool trust_size_names = false);
 
 }  // namespace onnxopt

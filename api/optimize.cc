@@ -48,6 +48,7 @@ std::string Refusal(const Report& report, bool strict) {
 
 absl::StatusOr<Model> Prepare(const OnnxModel& source, const OptimizeOptions& options) {
   Model model = ModelAccess::Copy(source);
+  model.sizes.trust_names = options.trust_size_names;
   if (options.freeze_defaults) FreezeDefaults(model);
   if (!options.outputs.empty()) {
     ABSL_RETURN_IF_ERROR(KeepOutputs(model, options.outputs));
@@ -108,9 +109,11 @@ Report MakeReport(const Model& original, const VerifiedResult& result, const Dev
   }
   for (const EinsumRow& row : result.pipeline.einsums) report.einsums.push_back(ReportOf(row));
   if (result.verdict) {
-    const bool save_feed = !options.feed && !options.output_file.empty();
-    report.verification =
-        ReportOf(*result.verdict, save_feed ? options.output_file.string() + ".inputs.npz" : "", privacy);
+    // The inputs that were saved by an earlier failure may be among the feeds.
+    const std::string feed_file = options.output_file.string() + ".inputs.npz";
+    const bool save_feed = !options.output_file.empty() &&
+                           CheckOverwritesNothing(feed_file, original, FeedFilesOf(options)).ok();
+    report.verification = ReportOf(*result.verdict, save_feed ? feed_file : "", privacy);
     report.verification.pass = result.faulty_pass;
   } else {
     report.verification.reason = "--verify off was given";
@@ -145,19 +148,18 @@ absl::StatusOr<OptimizeResult> Optimize(const OnnxModel& source, const std::vect
     ABSL_RETURN_IF_ERROR(io::CheckOutputName(options.output_file));
     ABSL_RETURN_IF_ERROR(CheckWritable(options.output_file));
     // The output may replace the model itself.
-    ABSL_RETURN_IF_ERROR(CheckOverwritesNothing(options.output_file, Model(), {FileOf(options.feed)}));
+    ABSL_RETURN_IF_ERROR(CheckOverwritesNothing(options.output_file, Model(), FeedFilesOf(options)));
   }
-  ABSL_RETURN_IF_ERROR(
-      CheckSideOutput(options.report_file, original,
-                      {options.output_file, options.output_file.string() + ".data", FileOf(options.feed)}));
+  std::vector<std::filesystem::path> others = FeedFilesOf(options);
+  others.insert(others.end(), {options.output_file, options.output_file.string() + ".data"});
+  ABSL_RETURN_IF_ERROR(CheckSideOutput(options.report_file, original, others));
   ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<Device> device, OpenBackend(options.backend));
-  ABSL_ASSIGN_OR_RETURN(const VerifyOptions verify,
-                        VerifyOptionsFor(original, options.feed, device.get(), options.progress));
+  ABSL_ASSIGN_OR_RETURN(const VerifyOptions verify, VerifyOptionsFor(original, options, device.get()));
 
   ABSL_ASSIGN_OR_RETURN(
       VerifiedResult verified,
       About(source, RunVerifiedPipeline(original, pipeline, CheckingOf(options.verify), verify)));
-  const Privacy privacy = PrivacyOf(original, {FileOf(options.feed)});
+  const Privacy privacy = PrivacyOf(original, FeedFilesOf(options));
   OptimizeResult result{.report = MakeReport(original, verified, device.get(), options, privacy)};
   if (result.report.written) {
     ReconcileDeclarations(verified.model, /*sharpen=*/!options.shapes.empty() || !options.dims.empty());

@@ -23,6 +23,7 @@ Json JsonOf(const VerificationReport& verification) {
                {"reason", verification.reason},
                {"notes", verification.notes},
                {"runs", verification.runs},
+               {"further_cases", verification.further_cases},
                {"max_error", verification.max_error},
                {"magnitude", verification.magnitude},
                {"backend", JsonOf(verification.backend)}};

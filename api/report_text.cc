@@ -106,6 +106,9 @@ std::string TextOf(const VerificationReport& verification) {
     const size_t runs = verification.runs.size();
     absl::StrAppend(&text, "\n  ", runs, runs == 1 ? " run" : " runs", sizes.empty() ? "" : ": ",
                     absl::StrJoin(sizes, " | "));
+    if (const int64_t cases = verification.further_cases; cases > 0)
+      absl::StrAppend(&text, "\n  ", cases, cases == 1 ? " further case" : " further cases",
+                      " at thresholds and extremes");
   }
   if (verification.status != "skipped" && !verification.backend.name.empty())
     absl::StrAppend(&text, "\n  ", TextOf(verification.backend, "  "));

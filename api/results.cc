@@ -39,6 +39,7 @@ VerificationReport ReportOf(const Verdict& verdict, const std::filesystem::path&
                             verdict.runs,
                             verdict.error,
                             verdict.magnitude};
+  report.further_cases = verdict.further_cases;
   if (verdict.difference) {
     report.value = verdict.difference->value;
     report.node = verdict.difference->node_name;
@@ -47,7 +48,7 @@ VerificationReport ReportOf(const Verdict& verdict, const std::filesystem::path&
   }
   if (verdict.device_at_fault) report.cause = "backend";
   report.feed = ValuesOf(verdict.feed);
-  if (!verdict.feed.empty() && !inputs_path.empty()) {
+  if (!verdict.feed.empty() && !verdict.feed_was_given && !inputs_path.empty()) {
     const absl::Status saved = SaveFeed(verdict.feed, inputs_path, privacy);
     if (saved.ok()) report.saved_inputs = inputs_path.string();
     if (!saved.ok()) report.notes.push_back(absl::StrCat("the inputs could not be saved: ", saved.message()));

@@ -15,18 +15,21 @@ namespace {
 
 absl::StatusOr<VerificationReport> CompareModels(const OnnxModel& first, const OnnxModel& second,
                                                  const VerificationOptions& options) {
-  ABSL_ASSIGN_OR_RETURN(const Model original, Inferred(first));
+  ABSL_ASSIGN_OR_RETURN(const Model original, Inferred(first, options.trust_size_names));
   Model other = ModelAccess::Copy(second);
+  other.sizes.trust_names = options.trust_size_names;
   // Shapes that contradict each other there are a difference, which the run will locate.
   InferTypes(other).IgnoreError();
   std::vector<std::filesystem::path> inputs = other.source_files;
-  inputs.push_back(FileOf(options.feed));
+  std::ranges::copy(FeedFilesOf(options), std::back_inserter(inputs));
   ABSL_RETURN_IF_ERROR(CheckSideOutput(options.report_file, original, inputs));
-  const std::filesystem::path feed_file = options.feed ? "" : options.failing_feed_file;
+  // The inputs that were saved by an earlier failure may be among the feeds.
+  const bool is_a_feed =
+      !CheckOverwritesNothing(options.failing_feed_file, Model(), FeedFilesOf(options)).ok();
+  const std::filesystem::path feed_file = is_a_feed ? "" : options.failing_feed_file;
   ABSL_RETURN_IF_ERROR(CheckOverwritesNothing(feed_file, original, inputs));
   ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<Device> device, OpenBackend(options.backend));
-  ABSL_ASSIGN_OR_RETURN(const VerifyOptions verify,
-                        VerifyOptionsFor(original, options.feed, device.get(), options.progress));
+  ABSL_ASSIGN_OR_RETURN(const VerifyOptions verify, VerifyOptionsFor(original, options, device.get()));
   ABSL_ASSIGN_OR_RETURN(const Verdict verdict, About(first, Verify(original, other, verify)));
   const Privacy privacy = PrivacyOf(original, inputs);
   VerificationReport report = ReportOf(verdict, feed_file, privacy);
@@ -38,16 +41,23 @@ absl::StatusOr<VerificationReport> CompareModels(const OnnxModel& first, const O
 absl::StatusOr<VerificationReport> CompareOutputs(const OnnxModel& source, const ValueSource& expected,
                                                   const VerificationOptions& options) {
   ABSL_ASSIGN_OR_RETURN(const Model model, Inferred(source));
-  ABSL_RETURN_IF_ERROR(CheckSideOutput(options.report_file, model, {FileOf(options.feed), FileOf(expected)}));
-  if (!options.feed && !CheckFeed(model, {}).ok())
+  if (options.feeds.size() + options.feed.has_value() > 1)
+    return Invalid("expected outputs belong to one feed, but several are given (--input)");
+  const ValueSource* given = options.feed            ? &*options.feed
+                             : options.feeds.empty() ? nullptr
+                                                     : &options.feeds[0];
+  std::vector<std::filesystem::path> files = FeedFilesOf(options);
+  files.push_back(FileOf(expected));
+  ABSL_RETURN_IF_ERROR(CheckSideOutput(options.report_file, model, files));
+  if (!given && !CheckFeed(model, {}).ok())
     return Invalid("expected outputs need the inputs that gave them (--input)");
-  ABSL_ASSIGN_OR_RETURN(const Feed feed, options.feed ? ReadInputs(model, *options.feed) : Feed());
+  ABSL_ASSIGN_OR_RETURN(const Feed feed, given ? ReadInputs(model, *given) : Feed());
   ABSL_ASSIGN_OR_RETURN(const Feed claimed, ReadOutputs(model, expected));
   ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<Device> device, OpenBackend(options.backend));
   if (options.progress) options.progress({"verifying"});
   ABSL_ASSIGN_OR_RETURN(const ExpectedVerdict result,
                         About(source, VerifyExpected(model, feed, claimed, device.get())));
-  const Privacy privacy = PrivacyOf(model, {FileOf(options.feed), FileOf(expected)});
+  const Privacy privacy = PrivacyOf(model, files);
   VerificationReport report = ReportOf(result.verdict, "", privacy);
   report.backend = ReportOf(device.get());
   if (result.verdict.status == Verdict::Status::kFailed && report.cause.empty()) {

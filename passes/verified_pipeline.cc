@@ -98,7 +98,9 @@ class VerifiedPipeline {
       options.max_rewrites = (right + wrong) / 2;
       const absl::StatusOr<VerifiedResult> part = Optimize(options, /*check_each=*/false);
       if (!part.ok()) return;
-      const auto agreement = Compare(part->model, {verdict.feed, Renewed(verify_options_.budget)});
+      const auto agreement = Compare(part->model, {.feeds = {verdict.feed},
+                                                   .budget = Renewed(verify_options_.budget),
+                                                   .effort = Effort::kGivenFeeds});
       const bool differs = agreement.ok() && agreement->status == Verdict::Status::kFailed;
       (differs ? wrong : right) = options.max_rewrites;
       if (differs) result.faulty_pass = part->pipeline.last_pass;

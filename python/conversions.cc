@@ -90,6 +90,18 @@ void Keywords::Read(const char* name, std::optional<ValueSource>& target) const 
   }
 }
 
+void Keywords::Read(const char* name, std::vector<ValueSource>& target) const {
+  const nb::object values = Find(name);
+  if (values.is_none()) return;
+  for (const nb::handle value : values) {
+    if (nb::isinstance<nb::dict>(value)) {
+      target.emplace_back(ValuesOf(nb::borrow<nb::dict>(value)));
+    } else if (!nb::try_cast(value, target.emplace_back().emplace<std::filesystem::path>())) {
+      Refuse(name);
+    }
+  }
+}
+
 void Keywords::Read(const char* name, std::function<void(std::string_view)>& target) const {
   // The arguments keep the callable alive, and a handle can be copied without the GIL.
   const nb::handle callable = Find(name);

@@ -51,6 +51,7 @@ class Keywords {
     if (const nb::object value = Find(name); !value.is_none() && !nb::try_cast(value, target)) Refuse(name);
   }
   void Read(const char* name, std::optional<ValueSource>& target) const;
+  void Read(const char* name, std::vector<ValueSource>& target) const;
   void Read(const char* name, std::function<void(std::string_view)>& target) const;
 
   // `words` follows the order of the enumeration.

@@ -33,7 +33,8 @@ OptimizeOptions ReadOptimizeOptions(const Keywords& keywords) {
   keywords.Read("passes", options.passes);
   keywords.Read("skip", options.skip);
   keywords.ReadChoice("verify", {"auto", "each", "off"}, options.verify);
-  keywords.Read("feed", options.feed);
+  keywords.Read("feed", options.feeds);
+  keywords.Read("trust_size_names", options.trust_size_names);
   keywords.Read("shape", options.shapes);
   keywords.Read("dim", options.dims);
   keywords.Read("hint", options.hints);
@@ -115,7 +116,8 @@ nb::str Verify(const OnnxModel& model, nb::kwargs all) {
   std::optional<ValueSource> expected;
   keywords.Read("other", other);
   keywords.Read("expected", expected);
-  keywords.Read("feed", options.feed);
+  keywords.Read("feed", options.feeds);
+  keywords.Read("trust_size_names", options.trust_size_names);
   keywords.Read("failing_feed", options.failing_feed_file);
   keywords.Read("backend", options.backend);
   return StrOf(ToJson(Call([&] {

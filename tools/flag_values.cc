@@ -18,6 +18,13 @@ Take TakeValuesFile(std::optional<ValueSource>& values) {
   };
 }
 
+Take TakeValuesFiles(std::vector<ValueSource>& values) {
+  return [&values](const std::string& word) {
+    values.emplace_back(std::filesystem::path(word));
+    return absl::OkStatus();
+  };
+}
+
 Take TakeShape(std::map<std::string, std::vector<int64_t>>& shapes, bool zero_is_dynamic) {
   return [&shapes, zero_is_dynamic](const std::string& text) {
     // Input names may hold colons themselves.

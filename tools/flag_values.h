@@ -54,6 +54,7 @@ Take TakeChoice(Choice& choice, std::vector<std::pair<std::string, Choice>> choi
 // "a,b"
 Take TakeList(std::vector<std::string>& list);
 Take TakeValuesFile(std::optional<ValueSource>& values);
+Take TakeValuesFiles(std::vector<ValueSource>& values);
 // "x:1,3,224,224"
 Take TakeShape(std::map<std::string, std::vector<int64_t>>& shapes, bool zero_is_dynamic = false);
 // "batch=1,seq=128"

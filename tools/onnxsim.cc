@@ -84,7 +84,6 @@ absl::Status DropOutputs(const std::vector<std::string>& unused, const OnnxModel
 absl::Status MakeTestFeed(const OnnxsimArguments& arguments, const OnnxModel& model,
                           OptimizeOptions& options) {
   if (arguments.test_shapes.empty() && arguments.test_values.empty()) return absl::OkStatus();
-  if (options.feed) return Invalid("give either --input or --test-input-shape");
   SeededFeedOptions seeding{.shapes = arguments.test_shapes, .dims = options.dims};
   for (const auto& [name, value] : arguments.test_values) {
     if (const auto* tensor = std::get_if<TensorData>(&value)) seeding.shapes[name] = tensor->shape;
@@ -92,7 +91,7 @@ absl::Status MakeTestFeed(const OnnxsimArguments& arguments, const OnnxModel& mo
   seeding.shapes.insert(options.shapes.begin(), options.shapes.end());
   ABSL_ASSIGN_OR_RETURN(NamedValues feed, MakeSeededFeed(model, seeding));
   for (const auto& [name, value] : arguments.test_values) feed[name] = value;
-  options.feed = std::move(feed);
+  options.feeds.emplace_back(std::move(feed));
   return absl::OkStatus();
 }
 

@@ -13,7 +13,7 @@ namespace {
 
 constexpr const char* kFooter = R"(Other commands, each with its own --help:
   onnx-opt run MODEL [--input FEED] [--output OUT.npz]
-  onnx-opt verify A B [--input FEED]
+  onnx-opt verify A B [--input FEED]...
   onnx-opt verify MODEL --input FEED --expect OUT.npz
   onnx-opt explain EQUATION --shapes 4x128x312,312x12x26
   onnx-opt doctor
@@ -48,10 +48,13 @@ void AddOptimizerFlags(CommandLine& line, OptimizeOptions& options) {
            TakeChoice(options.verify,
                       {{"auto", VerifyMode::kAuto}, {"each", VerifyMode::kEach}, {"off", VerifyMode::kOff}}),
            "auto (default): the whole model; each: also every rewrite");
-  line.Add("--input", "FEED", TakeValuesFile(options.feed), absl::StrCat(kFeedHelp, ", to verify on"));
+  line.Add("--input", "FEED", TakeValuesFiles(options.feeds),
+           absl::StrCat(kFeedHelp, ", to verify on as well; may be repeated"), Words::kRepeated);
   line.Add("--shape", "NAME:1,3,224,224", TakeShape(options.shapes), "Pin an input's sizes; ? stays dynamic",
            Words::kRepeated);
   line.Add("--dim", "NAME=SIZE", TakeNamedSizes(options.dims), "Pin a named size", Words::kRepeated);
+  line.AddSwitch("--trust-size-names", options.trust_size_names,
+                 "Take input axes that share a size name as equal");
   AddPlanningFlags(line, options.hints, options.max_rank);
   line.Add("--opset", "N", TakeNumber<int>(options.opset),
            "Raise the model to this opset, which admits more fusions");
@@ -92,7 +95,7 @@ void AddOnnxsimFlags(CommandLine& line, OptimizeOptions& options, OnnxsimArgumen
            TakeShape(options.shapes, /*zero_is_dynamic=*/true), "As --shape; 0 stays dynamic too",
            Words::kSeveral);
   line.Add("--test-input-shape", "SHAPE", TakeShape(arguments.test_shapes),
-           "Verify at these sizes, and keep them dynamic", Words::kSeveral);
+           "Also verify at these sizes, and keep them dynamic", Words::kSeveral);
   const auto take_skipped = [&arguments](const std::string& word) {
     arguments.only_fold |= word.empty();
     if (!word.empty()) arguments.skipped.push_back(word);

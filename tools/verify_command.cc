@@ -46,7 +46,10 @@ int VerifyCommand(int argc, char** argv) {
   VerificationOptions options;
   line.Add("A", "", TakeText(first), "The original model", Words::kRequired);
   line.Add("B", "", TakeText(second), "The model to compare with it");
-  line.Add("--input", "FEED", TakeValuesFile(options.feed), kFeedHelp);
+  line.Add("--input", "FEED", TakeValuesFiles(options.feeds), absl::StrCat(kFeedHelp, "; may be repeated"),
+           Words::kRepeated);
+  line.AddSwitch("--trust-size-names", options.trust_size_names,
+                 "Keep input axes that share a size name equal");
   line.Add("--expect", "FILE", TakeValuesFile(expected),
            "Outputs to compare with it: an .npz file, or a folder of output_N.pb");
   line.Add("--backend", "cpu|cuda", TakeText(options.backend),

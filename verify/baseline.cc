@@ -4,44 +4,16 @@
 #include "verify/budget.h"
 #include "verify/inputs.h"
 #include "verify/perturb.h"
+#include "verify/steps.h"
 
 namespace onnxopt {
 namespace {
 
 constexpr int kNoiseRuns = 4;
-
-bool IsWideFloat(const Datum& datum) {
-  return datum.tensor() && IsFloat(datum.tensor()->type()) && BitsOf(datum.tensor()->type()) >= 16;
-}
-
-bool IsDiscontinuous(const Node& node, std::span<const Datum> inputs, std::span<const Datum> outputs) {
-  if (std::ranges::none_of(inputs, IsWideFloat)) return false;
-  if (IsOneOf(node, {"Cast", "CastLike"})) return !IsWideFloat(outputs[0]);
-  if (node.Is("MaxPool")) return node.output(1) != nullptr;
-  return IsOneOf(node, {"ArgMax",
-                        "ArgMin",
-                        "TopK",
-                        "Hardmax",
-                        "QuantizeLinear",
-                        "DynamicQuantizeLinear",
-                        "Round",
-                        "Floor",
-                        "Ceil",
-                        "Sign",
-                        "Mod",
-                        "Equal",
-                        "Less",
-                        "Greater",
-                        "LessOrEqual",
-                        "GreaterOrEqual",
-                        "NonZero",
-                        "NonMaxSuppression",
-                        "Unique",
-                        "ThresholdedRelu",
-                        "Shrink",
-                        "Bernoulli",
-                        "Multinomial"});
-}
+// Hundreds of further cases are judged, often on a few elements each, and what they look for is gross.
+constexpr int kNoiseRunsOfFurtherCases = 10;
+constexpr double kMarginOfFurtherCases = 4;
+constexpr double kHopelessExcess = 300;
 
 // What is neither inferred nor declared is guessed from the first input, as most operators keep its shape.
 absl::StatusOr<Tensor> MakeStandIn(const Value& output, const Tensor* like, const Model& model,
@@ -96,7 +68,7 @@ class Baseline::Recorder : public Observer {
       if (!node.output(i)->type.is_tensor()) return error;
       ABSL_ASSIGN_OR_RETURN(outputs[i],
                             MakeStandIn(*node.output(i), inputs.empty() ? nullptr : inputs[0].tensor(),
-                                        baseline_.model_, draw_, baseline_.budget_.bytes, random_));
+                                        baseline_.model_, draw_, baseline_.options_.budget.bytes, random_));
     }
     if (clock_.Now(node).visit == 0)
       baseline_.stand_ins_.push_back({&node, absl::StrCat(Describe(node), " cannot run: ", error.message())});
@@ -107,13 +79,16 @@ class Baseline::Recorder : public Observer {
   absl::Status AfterNode(const Node& node, std::span<const Datum> inputs,
                          std::vector<Datum>& outputs) override {
     const Moment now = clock_.Tick(node);
-    baseline_.AfterNode(node);
+    ABSL_RETURN_IF_ERROR(baseline_.AfterNode(node, inputs, outputs));
+    exactness_.AfterNode(node, inputs, outputs);
     if (node.graph()->owner()) baseline_.entered_.insert(node.graph());
     if (const bool stands_in = std::exchange(standing_in_, nullptr) == &node;
         stands_in || IsDiscontinuous(node, inputs, outputs)) {
-      PinnedNode& pinned =
-          baseline_.pinned_[now] = {.node = &node, .outputs = outputs, .is_stand_in = stands_in};
-      for (const Datum& input : inputs) pinned.inputs.push_back({input});
+      PinnedNode& pinned = baseline_.pinned_[now] = {.node = &node,
+                                                     .outputs = outputs,
+                                                     .is_stand_in = stands_in,
+                                                     .is_exact = !stands_in && IsExactStep(node)};
+      for (const Datum& input : inputs) pinned.inputs.push_back(baseline_.Observe(input));
     }
     // Where an Identity goes, the node before it takes over its name.
     if (const Node* source = node.Is("Identity") ? node.input(0)->producer() : nullptr;
@@ -121,17 +96,28 @@ class Baseline::Recorder : public Observer {
       const Moment earlier = {source->output()->name, now.visit};
       if (const PinnedNode* pinned = baseline_.FindPinned(earlier)) baseline_.renamed_[now] = pinned;
     }
-    for (size_t i = 0; baseline_.keep_all_ && i < outputs.size(); ++i) {
+    for (size_t i = 0; baseline_.options_.keep_all && i < outputs.size(); ++i) {
       if (!node.output(i)) continue;
       kept_bytes_ += outputs[i].tensor() ? std::ssize(outputs[i].tensor()->bytes()) : 0;
-      if (kept_bytes_ <= baseline_.budget_.bytes)
-        baseline_.values_[{node.output(i)->name, now.visit}] = {outputs[i]};
+      if (kept_bytes_ <= baseline_.options_.budget.bytes)
+        baseline_.values_[{node.output(i)->name, now.visit}] = baseline_.Observe(outputs[i]);
     }
     return absl::OkStatus();
   }
 
  private:
+  // A rewrite may change the rounding before a choice of the largest element, or before a cast to 8-bit
+  // floats. On what a user gives, those must hold too.
+  bool IsExactStep(const Node& node) const {
+    const bool is_choice = IsOneOf(node, {"ArgMax", "ArgMin", "TopK", "Hardmax", "MaxPool", "NonMaxSuppression"}) ||
+                           (IsOneOf(node, {"Cast", "CastLike"}) && IsFloat(node.output()->type.element));
+    const bool counts = !IsRandom(node) && (!is_choice || baseline_.options_.origin == Origin::kGiven);
+    return counts &&
+           std::ranges::all_of(node.inputs(), [&](const Value* input) { return exactness_.IsExact(input); });
+  }
+
   Baseline& baseline_;
+  Exactness exactness_;
   Draw draw_;
   Random random_{0};
   Clock clock_;
@@ -164,7 +150,7 @@ class Baseline::NoiseMeter : public Observer {
     if (perturbs_) {
       ABSL_RETURN_IF_ERROR(Perturb(node, inputs, outputs, random_));
     }
-    for (size_t i = 0; baseline_.keep_all_ && i < outputs.size(); ++i) {
+    for (size_t i = 0; baseline_.options_.keep_all && i < outputs.size(); ++i) {
       const auto kept = node.output(i) ? baseline_.values_.find(Moment{node.output(i)->name, now.visit})
                                        : baseline_.values_.end();
       if (kept != baseline_.values_.end()) Measure(kept->second, outputs[i]);
@@ -186,8 +172,8 @@ class Baseline::NoiseMeter : public Observer {
 absl::Status Baseline::Record() {
   Recorder recorder(*this);
   ABSL_ASSIGN_OR_RETURN(const std::vector<Datum> outputs,
-                        Run(model_, feed_, {.budget = budget_, .observer = &recorder}));
-  for (const Datum& output : outputs) outputs_.push_back({output});
+                        Run(model_, feed_, {.budget = options_.budget, .observer = &recorder}));
+  for (const Datum& output : outputs) outputs_.push_back(Observe(output));
   return absl::OkStatus();
 }
 
@@ -202,18 +188,45 @@ const PinnedNode* Baseline::FindPinned(const Moment& moment) const {
   return renamed == renamed_.end() ? nullptr : renamed->second;
 }
 
+std::vector<const PinnedNode*> Baseline::Ties() const {
+  std::vector<const PinnedNode*> ties;
+  for (const auto& [moment, pinned] : pinned_) {
+    if (!pinned.is_stand_in && !pinned.is_exact) ties.push_back(&pinned);
+  }
+  return ties;
+}
+
+Observation Baseline::Observe(Datum value) const {
+  return {std::move(value), {.margin = options_.origin == Origin::kFurther ? kMarginOfFurtherCases : 1}};
+}
+
+bool Baseline::MeasureMoreNoise() {
+  const bool is_further = options_.origin == Origin::kFurther;
+  if (noise_runs_ == (is_further ? kNoiseRunsOfFurtherCases : kNoiseRuns)) return false;
+  // Arithmetic on round numbers is often exact in one order, and rounds in another.
+  Random random(noise_runs_);
+  const Feed feed = is_further && noise_runs_ >= 2 ? Perturbed(feed_, random) : feed_;
+  NoiseMeter meter(*this, noise_runs_++);
+  // The same work has passed the budget once, and doubles take longer and up to four times the room.
+  const Budget budget = Scaled(options_.budget, 8, 4);
+  const auto outputs =
+      Run(model_, feed, {.precision = Precision::kFloat64, .budget = budget, .observer = &meter});
+  for (size_t i = 0; outputs.ok() && i < outputs_.size(); ++i)
+    NoiseMeter::Measure(outputs_[i], (*outputs)[i]);
+  return true;
+}
+
+void Baseline::MeasureNoise() {
+  while (MeasureMoreNoise()) {
+  }
+}
+
 Comparison Baseline::Judge(const Observation& observation, const Datum& got) {
   Comparison comparison = Compare(observation.value, got, observation.noise);
-  while (!comparison.agrees && noise_runs_ < kNoiseRuns) {
-    NoiseMeter meter(*this, noise_runs_++);
-    // The same work has passed the budget once, and doubles take longer and up to four times the room.
-    const Budget budget = Scaled(budget_, 8, 4);
-    const auto outputs =
-        Run(model_, feed_, {.precision = Precision::kFloat64, .budget = budget, .observer = &meter});
-    for (size_t i = 0; outputs.ok() && i < outputs_.size(); ++i)
-      NoiseMeter::Measure(outputs_[i], (*outputs)[i]);
+  // More runs could not make up for so much.
+  const auto is_hopeless = [&] { return options_.origin == Origin::kFurther && noise_runs_ >= 3 && comparison.excess > kHopelessExcess; };
+  while (!comparison.agrees && comparison.may_be_noise && !is_hopeless() && MeasureMoreNoise())
     comparison = Compare(observation.value, got, observation.noise);
-  }
   return comparison;
 }
 

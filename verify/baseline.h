@@ -46,6 +46,8 @@ struct PinnedNode {
   std::vector<Observation> inputs;
   std::vector<Datum> outputs;
   bool is_stand_in = false;
+  // No rounding has touched its inputs, so another model must reach the same outputs by itself.
+  bool is_exact = false;
 };
 
 struct StandInCause {
@@ -53,27 +55,47 @@ struct StandInCause {
   std::string message;
 };
 
-using NodeListener = std::function<void(const Node&)>;
+// An error ends the run.
+using NodeListener =
+    std::function<absl::Status(const Node&, std::span<const Datum> inputs, std::span<const Datum> outputs)>;
+
+// Where a feed comes from.
+enum class Origin {
+  kGiven,     // by the user
+  kOrdinary,  // generated, with everyday values
+  kFurther,   // generated to reach a threshold, a branch or an extreme
+};
 
 class Baseline {
  public:
-  // The model and the feed must outlive this. `keep_all` keeps every node's outputs, to locate a difference.
-  Baseline(
-      const Model& model, const Feed& feed, const Budget& budget, bool keep_all,
-      NodeListener after_node = [](const Node&) {})
-      : model_(model),
-        feed_(feed),
-        budget_(budget),
-        keep_all_(keep_all),
-        after_node_(std::move(after_node)) {}
+  struct Options {
+    Budget budget;
+    Origin origin = Origin::kOrdinary;
+    // Keep every node's outputs, to locate a difference.
+    bool keep_all = false;
+    NodeListener after_node;
+  };
+
+  // The model and the feed must outlive this.
+  Baseline(const Model& model, const Feed& feed, Options options)
+      : model_(model), feed_(feed), options_(std::move(options)) {}
 
   absl::Status Record();
   // Told of each node of the recorded run, and of the runs that are compared with it.
-  void AfterNode(const Node& node) const { after_node_(node); }
+  absl::Status AfterNode(const Node& node, std::span<const Datum> inputs,
+                         std::span<const Datum> outputs) const {
+    return options_.after_node ? options_.after_node(node, inputs, outputs) : absl::OkStatus();
+  }
 
+  const Model& model() const { return model_; }
+  const Feed& feed() const { return feed_; }
+  Origin origin() const { return options_.origin; }
+  const Budget& budget() const { return options_.budget; }
   const std::vector<Observation>& outputs() const { return outputs_; }
   const Observation* FindValue(const Moment& moment) const;
   const PinnedNode* FindPinned(const Moment& moment) const;
+  // The steps where rounding may have made a near tie.
+  std::vector<const PinnedNode*> Ties() const;
   // The nodes that could not run.
   const std::vector<StandInCause>& stand_ins() const { return stand_ins_; }
   const absl::flat_hash_set<const Graph*>& entered() const { return entered_; }
@@ -81,16 +103,20 @@ class Baseline {
   // `observation` is one of this baseline's. Noise is measured only once a comparison fails without it: first
   // against a float64 run, then against float64 runs that are perturbed as rounding could have.
   Comparison Judge(const Observation& observation, const Datum& got);
+  // Does all of those runs now.
+  void MeasureNoise();
 
  private:
   class Recorder;
   class NoiseMeter;
 
+  Observation Observe(Datum value) const;
+  // False once all runs are done.
+  bool MeasureMoreNoise();
+
   const Model& model_;
   const Feed& feed_;
-  Budget budget_;
-  bool keep_all_;
-  NodeListener after_node_;
+  Options options_;
   int noise_runs_ = 0;
   std::vector<Observation> outputs_;
   absl::node_hash_map<Moment, Observation> values_;

@@ -50,7 +50,7 @@ Comparison CompareTensors(const Tensor& want, const Tensor& got, const Noise& no
     return Differs(absl::StrCat("it is ", Describe(got), ", not ", Describe(want)));
   if (Identical(want, got)) return {};
   const std::vector<double> expected = Numbers(want), actual = Numbers(got);
-  const double epsilon = BitsOf(want.type()) >= 16 ? EpsilonOf(want.type()) : 0;
+  const bool is_rounded = IsFloat(want.type()) && BitsOf(want.type()) >= 16;
   Comparison result;
   double worst_excess = 0, worst_tolerance = 0;
   size_t worst = 0;
@@ -61,19 +61,20 @@ Comparison CompareTensors(const Tensor& want, const Tensor& got, const Noise& no
       continue;
     const bool finite = std::isfinite(expected[i]) && std::isfinite(actual[i]);
     const double error = finite ? std::abs(expected[i] - actual[i]) : INFINITY;
-    const double last_place = std::max(epsilon * std::abs(expected[i]), SmallestStep(want.type()));
-    const double tolerance =
-        finite && epsilon > 0 ? kNoiseMultiple * noise.floor + kLastPlaces * last_place : 0;
+    const double tolerance = finite && is_rounded ? ToleranceOf(expected[i], want.type(), noise) : 0;
     result.error = std::max(result.error, error);
     if (error - tolerance > worst_excess)
       std::tie(worst_excess, worst_tolerance, worst) = std::tuple(error - tolerance, tolerance, i);
   }
   if (worst_excess > 0) {
     result.agrees = false;
+    result.may_be_noise = IsFloat(want.type());
+    result.excess = worst_tolerance > 0 ? worst_excess / worst_tolerance : 0;
     result.detail = absl::StrFormat("%s is %.9g, not %.9g (largest error %.3g, tolerance %.3g)",
                                     DescribeElement(static_cast<int64_t>(worst), want.shape()), actual[worst],
                                     expected[worst], result.error, worst_tolerance);
-  } else if (!IsFloat(want.type()) && BitsOf(want.type()) != 4 && BitsOf(want.type()) != 2) {
+  } else if (!IsFloat(want.type()) && BitsOf(want.type()) != 4 && BitsOf(want.type()) != 2 &&
+             noise.unstable.empty()) {
     // Strings, and integers that differ beyond a double's digits.
     return Differs("its elements differ");
   }
@@ -101,6 +102,28 @@ void Noise::Include(const Datum& want, const Datum& other) {
       }
     }
   }
+}
+
+bool Noise::Exempt(const Datum& want, const Datum& other) {
+  const std::vector<Tensor> wanted = want.Tensors(), others = other.Tensors();
+  if (!std::ranges::equal(wanted, others, {}, &Tensor::shape, &Tensor::shape)) return false;
+  size_t first = 0;
+  for (size_t t = 0; t < wanted.size(); first += wanted[t++].size()) {
+    const std::vector<double> a = Numbers(wanted[t]), b = Numbers(others[t]);
+    for (size_t i = 0; i < std::min(a.size(), b.size()); ++i) {
+      if (SameOrBothNan(a[i], b[i])) continue;
+      unstable.resize(std::max(unstable.size(), first + a.size()));
+      unstable[first + i] = true;
+    }
+  }
+  return true;
+}
+
+double ToleranceOf(double expected, DataType type, const Noise& noise) {
+  const double last_place = std::max(EpsilonOf(type) * std::abs(expected), SmallestStep(type));
+  // Half precision has no digits to spare for a margin on its last place.
+  const double places = BitsOf(type) < 32 ? kLastPlaces : noise.margin * kLastPlaces;
+  return noise.margin * kNoiseMultiple * noise.floor + places * last_place;
 }
 
 Comparison Compare(const Datum& want, const Datum& got, const Noise& noise) {

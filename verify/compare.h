@@ -12,12 +12,19 @@ namespace onnxopt {
 struct Noise {
   // The largest distance of any element.
   double floor = 0;
-  // Elements that rounding can turn into NaN, or out of it. Empty where there are none.
+  // Elements that rounding can turn into NaN, or out of it, or across a step. Empty where there are none.
   std::vector<bool> unstable;
+  // Multiplies the tolerance.
+  double margin = 1;
 
   // `other` is the same value from a run that rounded differently.
   void Include(const Datum& want, const Datum& other);
+  // The elements in which they differ become unstable. False where their shapes differ.
+  bool Exempt(const Datum& want, const Datum& other);
 };
+
+// How far a float may be from `expected`.
+double ToleranceOf(double expected, DataType type, const Noise& noise);
 
 struct Comparison {
   bool agrees = true;
@@ -26,6 +33,9 @@ struct Comparison {
   double magnitude = 0;
   // Where they do not agree: "element [0,3] is 1.5, not 1.25 (tolerance 1e-06)".
   std::string detail;
+  // Whether floats are what differs, and how many times its tolerance the worst finite one is off.
+  bool may_be_noise = false;
+  double excess = 0;
 };
 
 // Types and shapes must be equal, integers too, and NaN must match NaN. A float may be off by a small

@@ -73,7 +73,7 @@ absl::StatusOr<ExpectedVerdict> VerifyExpected(const Model& model, const Feed& f
 
   // The user has asked for exactly this run, so it has no budget to speak of.
   const Budget budget{.bytes = int64_t{1} << 50};
-  Baseline baseline(model, feed, budget, /*keep_all=*/false);
+  Baseline baseline(model, feed, {budget});
   ABSL_RETURN_IF_ERROR(baseline.Record());
   if (!baseline.stand_ins().empty()) return Unsupported(baseline.stand_ins()[0].message);
   ExpectedVerdict result;
@@ -96,7 +96,10 @@ absl::StatusOr<ExpectedVerdict> VerifyExpected(const Model& model, const Feed& f
     return result;
   }
   if (device) {
-    ABSL_ASSIGN_OR_RETURN(Verdict on_device, Verify(model, model, {feed, budget, device}));
+    ABSL_ASSIGN_OR_RETURN(
+        Verdict on_device,
+        Verify(model, model,
+               {.feeds = {feed}, .budget = budget, .device = device, .effort = Effort::kGivenFeeds}));
     if (on_device.status != Verdict::Status::kPassed) return ExpectedVerdict{std::move(on_device)};
   }
   verdict.runs.push_back(DescribeSizes(model, feed));

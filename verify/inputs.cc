@@ -86,12 +86,16 @@ Usage UsageOf(const Value& input, const SizeChoice& sizes) {
   return usage;
 }
 
-// Mostly ones. Each row starts with one, so that no row is masked whole.
+// Mostly ones, and no row is masked whole. A row starts with a one, except that odd draws pad every other row
+// on the left.
 void FillMask(std::vector<double>& values, const Ints& shape, const Draw& draw, Random& random) {
-  const int64_t row = shape.empty() ? 1 : shape.back();
+  const size_t row = shape.empty() ? 1 : shape.back();
   const double share = draw.style == Style::kNegative ? 0.3 : draw.style == Style::kOnes ? 1 : 0.75;
-  for (size_t i = 0; i < values.size(); ++i)
+  const bool pads_left = draw.number % 2 == 1 && draw.style != Style::kOnes && row > 1;
+  for (size_t i = 0; i < values.size(); ++i) {
     values[i] = (row > 1 && i % row == 0) || random.Uniform(0, 1) < share;
+    if (pads_left && i / row % 2 == 0) values[i] = i % row >= (row + 2) / 3;
+  }
   if (values.size() == 1) values[0] = 1;
 }
 
@@ -186,6 +190,12 @@ absl::StatusOr<Feed> MakeFeed(const Model& model, const Draw& draw, int64_t max_
     if (!bytes.ok() || (max_bytes -= *bytes) < 0)
       return OverBudget("input '", input->name, "' is too large: ", Describe(type.element, shape));
 
+    if (type.contents) {
+      Ints elements;
+      for (const Dim& dim : *type.contents) elements.push_back(Evaluate(dim, draw.sizes).value_or(1));
+      ABSL_ASSIGN_OR_RETURN(feed[input->name], FromInts(type.element, shape, elements));
+      continue;
+    }
     const bool is_sequence = std::ranges::count(type.containers, Container::kSequence) > 0;
     std::vector<Tensor> tensors(is_sequence ? 3 : 1);
     for (Tensor& tensor : tensors) {
@@ -206,17 +216,30 @@ SizeChoice SizesOf(const Model& model, const Feed& feed) {
       if (const Symbol* symbol = (*input->type.shape)[axis].symbol())
         sizes[symbol->id] = tensor->shape()[axis];
     }
+    const Ints elements = tensor && input->type.contents ? ToInts(*tensor).value_or(Ints()) : Ints();
+    for (size_t i = 0; i < elements.size(); ++i) {
+      if (const Symbol* symbol = (*input->type.contents)[i].symbol()) sizes[symbol->id] = elements[i];
+    }
   }
   return sizes;
 }
 
 std::string DescribeSizes(const Model& model, const Feed& feed) {
-  const SizeChoice sizes = SizesOf(model, feed);
   std::vector<std::string> parts;
-  for (const Wish& wish : InputWishes(model, 0, 0)) {
-    if (sizes.contains(wish.symbol.id)) {
-      parts.push_back(
-          absl::StrCat(wish.symbol.name.empty() ? "?" : wish.symbol.name, "=", sizes.at(wish.symbol.id)));
+  absl::flat_hash_set<std::string> named;
+  absl::flat_hash_set<Dim> unnamed;
+  for (const Value* input : model.graph->inputs()) {
+    const Tensor* tensor = feed.contains(input->name) ? feed.at(input->name).tensor() : nullptr;
+    if (!tensor || !input->declared || !input->declared->shape) continue;
+    if (input->type.contents && tensor->type() == DataType::kBool)
+      parts.push_back(absl::StrCat(input->name, tensor->values<bool>()[0] ? "=true" : "=false"));
+    for (int axis = 0; axis < std::min(tensor->rank(), input->rank()); ++axis) {
+      const Declaration::Size& size = (*input->declared->shape)[axis];
+      const Dim& dim = (*input->type.shape)[axis];
+      std::string part = absl::StrCat(size.name.empty() ? "?" : size.name, "=", tensor->shape()[axis]);
+      const bool is_new =
+          size.name.empty() ? dim.is_constant() || unnamed.insert(dim).second : named.insert(part).second;
+      if (!size.value && is_new) parts.push_back(std::move(part));
     }
   }
   return absl::StrJoin(parts, ", ");

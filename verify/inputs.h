@@ -15,7 +15,8 @@ enum class Style {
   kOnes,      // every integer is 1, and floats as in kPositive
 };
 
-// The same draw gives the same inputs. Odd draws flip single truth values and override defaults.
+// The same draw gives the same inputs. Odd draws flip single truth values, override defaults and pad masks
+// on the left.
 struct Draw {
   SizeChoice sizes;
   Style style = Style::kTypical;
@@ -31,7 +32,7 @@ absl::StatusOr<Tensor> MakeTensor(const Value& value, DataType type, Ints shape,
 
 // The sizes that a feed gives the model's inputs.
 SizeChoice SizesOf(const Model& model, const Feed& feed);
-// "batch=2, seq=5". Empty for a static model.
+// "batch=2, seq=5", with a name as often as it has different sizes. Empty for a static model.
 std::string DescribeSizes(const Model& model, const Feed& feed);
 
 }  // namespace onnxopt

@@ -185,8 +185,9 @@ class CutOut {
 absl::StatusOr<Verdict> VerifyAt(const CutOut& cut, const SizeChoice& sizes, const Budget& budget) {
   ABSL_ASSIGN_OR_RETURN(const Model before, cut.Build(sizes, &Replacement::old));
   const absl::StatusOr<Model> after = cut.Build(sizes, &Replacement::with);
-  if (after.ok()) return Verify(before, *after, {.budget = budget});
-  ABSL_ASSIGN_OR_RETURN(Verdict alone, Verify(before, before, {.budget = budget}));
+  if (after.ok()) return Verify(before, *after, {.budget = budget, .effort = Effort::kOrdinary});
+  ABSL_ASSIGN_OR_RETURN(Verdict alone,
+                        Verify(before, before, {.budget = budget, .effort = Effort::kOrdinary}));
   if (alone.runs.empty()) return alone;
   return Verdict{.status = Verdict::Status::kFailed,
                  .reason = absl::StrCat("the new nodes are not valid: ", after.status().message())};

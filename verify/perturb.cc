@@ -5,15 +5,10 @@
 
 #include "graph/numbers.h"
 #include "graph/op_traits.h"
+#include "verify/steps.h"
 
 namespace onnxopt {
 namespace {
-
-// Its output is a sum of products of its inputs.
-bool Sums(const Node& node) {
-  return IsOneOf(node, {"Einsum", "MatMul", "Gemm", "Conv", "ConvTranspose", "ReduceSum", "ReduceMean",
-                        "CumSum", "Sum", "AveragePool", "GlobalAveragePool"});
-}
 
 bool IsDouble(const Datum& datum) { return datum.tensor() && datum.tensor()->type() == DataType::kDouble; }
 
@@ -65,6 +60,18 @@ bool IsExact(double value) {
 }
 
 }  // namespace
+
+Feed Perturbed(Feed feed, Random& random) {
+  for (auto& [name, datum] : feed) {
+    if (!IsWideFloat(datum)) continue;
+    const Tensor tensor = *datum.tensor();
+    std::vector<double> values = ToDoubles(tensor).value_or(std::vector<double>());
+    if (std::ranges::all_of(values, [](double x) { return x == 0 || x == 1; })) continue;
+    for (double& value : values) value *= 1 + (random.Integer(0, 1) ? 1 : -1) * EpsilonOf(tensor.type());
+    datum = FromDoubles(tensor.type(), tensor.shape(), values).value_or(tensor);
+  }
+  return feed;
+}
 
 absl::Status Perturb(const Node& node, std::span<const Datum> inputs, std::vector<Datum>& outputs,
                      Random& random) {

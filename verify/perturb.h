@@ -6,6 +6,9 @@
 
 namespace onnxopt {
 
+// Each float moves by its last place, but for those of a mask.
+Feed Perturbed(Feed feed, Random& random);
+
 // A sum moves by the last place of its terms, not of its result, since another order rounds those.
 absl::Status Perturb(const Node& node, std::span<const Datum> inputs, std::vector<Datum>& outputs,
                      Random& random);

@@ -11,6 +11,7 @@ using Kind = Constraint::Kind;
 constexpr int64_t kMaxEvaluations = 50'000;
 // Each preference that cannot be met costs a whole search.
 constexpr int kMaxUnmetPreferences = 12;
+constexpr size_t kMaxNamesGivenUp = 6;
 
 bool Holds(const Constraint& constraint, const SizeChoice& sizes) {
   const std::optional<int64_t> a = Evaluate(constraint.a, sizes), b = Evaluate(constraint.b, sizes);
@@ -27,14 +28,43 @@ std::set<int> SymbolIds(const Constraint& constraint) {
   return ids;
 }
 
-// Backtracking in the order of the wishes. A dead end jumps back to the latest symbol that had a part in it.
+// Symbols that get one size.
+struct Group {
+  std::vector<int> ids;
+  int64_t wished = 0, least = 0;
+};
+
+// Those with the same name and wish go together, unless `stands_apart`.
+std::vector<Group> GroupsOf(const std::vector<Wish>& wishes,
+                            const std::function<bool(const std::string&)>& stands_apart) {
+  std::vector<Group> groups;
+  std::map<std::pair<std::string, int64_t>, size_t> positions;
+  for (const Wish& wish : wishes) {
+    const std::string& name = wish.symbol.name;
+    const size_t position = name.empty() || stands_apart(name)
+                                ? groups.size()
+                                : positions.try_emplace({name, wish.size}, groups.size()).first->second;
+    if (position == groups.size()) groups.push_back({.wished = wish.size});
+    groups[position].ids.push_back(wish.symbol.id);
+    groups[position].least = std::max(groups[position].least, Dim(wish.symbol).lower_bound());
+  }
+  return groups;
+}
+
+std::vector<Group> GroupsOf(const std::vector<Wish>& wishes) {
+  return GroupsOf(wishes, [](const std::string&) { return false; });
+}
+
+// Backtracking in the order of the groups. A dead end jumps back to the latest one that had a part in it.
 class Search {
  public:
-  // The constraints involve only the wishes' symbols, and at least one.
-  Search(const std::vector<Constraint>& constraints, const std::vector<Wish>& wishes, Aim aim)
-      : wishes_(wishes), aim_(aim), checks_(wishes.size()) {
+  // The constraints involve only the groups' symbols, and at least one.
+  Search(const std::vector<Constraint>& constraints, const std::vector<Group>& groups, Aim aim)
+      : groups_(groups), aim_(aim), checks_(groups.size()) {
     std::map<int, int> position;
-    for (const Wish& wish : wishes) position.emplace(wish.symbol.id, position.size());
+    for (int i = 0; i < std::ssize(groups); ++i) {
+      for (const int id : groups[i].ids) position[id] = i;
+    }
     for (const Constraint& constraint : constraints) {
       std::set<int> involved;
       for (const int id : SymbolIds(constraint)) involved.insert(position[id]);
@@ -54,10 +84,10 @@ class Search {
   };
 
   std::vector<int64_t> Candidates(int index) const {
-    const int64_t wished = wishes_[index].size;
+    const int64_t wished = std::max(groups_[index].wished, groups_[index].least);
     std::vector<int64_t> sizes;
     for (int64_t size = wished; size < wished + 80; ++size) sizes.push_back(size);
-    for (int64_t size = wished - 1; size >= 2; --size) sizes.push_back(size);
+    for (int64_t size = std::min(wished, kMaxEvaluations) - 1; size >= 2; --size) sizes.push_back(size);
     if (aim_ == Aim::kRevealing) {
       std::ranges::stable_partition(sizes, [&](int64_t size) {
         return std::ranges::none_of(choice_, [&](const auto& entry) { return entry.second == size; });
@@ -66,7 +96,8 @@ class Search {
     for (int64_t size = 96; size <= 8192; size += size < 1024 ? 16 : 256) sizes.push_back(size);
     for (const Check& check : checks_[index]) {
       for (const Dim* side : {&check.constraint->a, &check.constraint->b}) {
-        if (const std::optional<int64_t> size = Evaluate(*side, choice_); size && *size >= 0)
+        if (const std::optional<int64_t> size = Evaluate(*side, choice_);
+            size && *size >= groups_[index].least)
           sizes.push_back(*size);
       }
     }
@@ -75,11 +106,11 @@ class Search {
   }
 
   bool Assign(int index, std::set<int>& culprits) {
-    if (index == std::ssize(wishes_)) return true;
-    const int id = wishes_[index].symbol.id;
+    if (index == std::ssize(groups_)) return true;
+    const std::vector<int>& ids = groups_[index].ids;
     for (int64_t size : Candidates(index)) {
       if (evaluations_ > kMaxEvaluations) break;
-      choice_[id] = size;
+      for (const int id : ids) choice_[id] = size;
       const auto broken = std::ranges::find_if(checks_[index], [&](const Check& check) {
         ++evaluations_;
         return !Holds(*check.constraint, choice_);
@@ -97,13 +128,13 @@ class Search {
       culprits.merge(blamed);
     }
     culprits.erase(index);
-    choice_.erase(id);
+    for (const int id : ids) choice_.erase(id);
     return false;
   }
 
-  const std::vector<Wish>& wishes_;
+  const std::vector<Group>& groups_;
   Aim aim_;
-  // Under the last symbol that they involve.
+  // Under the last group that they involve.
   std::vector<std::vector<Check>> checks_;
   SizeChoice choice_;
   int64_t evaluations_ = 0;
@@ -126,20 +157,33 @@ SizeChoice ChooseSizes(const SizeFacts& facts, const std::vector<Wish>& wishes, 
     if (!std::ranges::all_of(SymbolIds(constraint), [&](int id) { return wished.contains(id); })) continue;
     (constraint.conditional ? preferred : required).push_back(constraint);
     if (constraint.kind == Kind::kBroadcasts) preferred.push_back({Kind::kEqual, constraint.a, constraint.b});
-    if (constraint.kind == Kind::kWindow)
+    if (constraint.kind == Kind::kWindow && aim == Aim::kRevealing)
       preferred.push_back({Kind::kWindow, constraint.a + 1, constraint.b});
   }
   // Windows come first: a broadcast may be equal only while a whole image is one position.
   std::ranges::stable_partition(
       preferred, [](const Constraint& constraint) { return constraint.kind == Kind::kWindow; });
-  std::optional<SizeChoice> choice = Search(required, wishes, aim).Run();
+  std::vector<Group> groups = GroupsOf(wishes);
+  std::optional<SizeChoice> choice = Search(required, groups, aim).Run();
+  // One name after the other is given up, and then all are.
+  std::set<std::string> apart;
+  const size_t group_count = groups.size();
+  for (const Wish& wish : wishes) {
+    if (choice || apart.size() == kMaxNamesGivenUp || !apart.insert(wish.symbol.name).second) continue;
+    groups = GroupsOf(wishes, [&](const std::string& name) { return name == wish.symbol.name; });
+    if (groups.size() > group_count) choice = Search(required, groups, aim).Run();
+  }
+  if (!choice && group_count < wishes.size()) {
+    groups = GroupsOf(wishes, [](const std::string&) { return true; });
+    choice = Search(required, groups, Aim::kNearest).Run();
+  }
   if (!choice || aim == Aim::kNearest) return choice.value_or(wished);
 
   int unmet = 0;
   for (const Constraint& preference : preferred) {
     required.push_back(preference);
     if (Holds(preference, *choice)) continue;
-    if (std::optional<SizeChoice> better = Search(required, wishes, aim).Run()) {
+    if (std::optional<SizeChoice> better = Search(required, groups, aim).Run()) {
       choice = std::move(better);
     } else {
       required.pop_back();
@@ -151,24 +195,35 @@ SizeChoice ChooseSizes(const SizeFacts& facts, const std::vector<Wish>& wishes, 
 
 std::vector<Wish> InputWishes(const Model& model, int64_t batch, int64_t other) {
   std::map<int, Wish> by_id;
+  std::set<std::string> batch_names;
   for (const Value* input : model.graph->inputs()) {
-    for (int axis = 0; axis < input->rank(); ++axis) {
-      const Symbol* symbol = (*input->type.shape)[axis].symbol();
-      if (!symbol) continue;
-      Wish& wish = by_id.try_emplace(symbol->id, *symbol, other).first->second;
-      if (axis == 0 && input->rank() > 1) wish.size = batch;
+    for (const auto* dims : {&input->type.shape, &input->type.contents}) {
+      for (const Dim& dim : dims->value_or(Shape())) {
+        for (const Symbol* symbol : dim.symbols()) by_id.try_emplace(symbol->id, *symbol, other);
+      }
+    }
+    if (const Symbol* first = input->rank() > 1 ? (*input->type.shape)[0].symbol() : nullptr) {
+      by_id.at(first->id).size = batch;
+      if (!first->name.empty()) batch_names.insert(first->name);
     }
   }
   std::vector<Wish> wishes;
-  for (const auto& [id, wish] : by_id) wishes.push_back(wish);
+  for (const auto& [id, wish] : by_id)
+    wishes.push_back({wish.symbol, batch_names.contains(wish.symbol.name) ? batch : wish.size});
   return wishes;
 }
 
-SizeChoice LeastSizes(const Model& model) {
-  return ChooseSizes(model.sizes, InputWishes(model, 1, 1), Aim::kNearest);
+std::vector<std::vector<int>> SameNamedSymbols(const Model& model) {
+  std::vector<std::vector<int>> symbols;
+  for (Group& group : GroupsOf(InputWishes(model, 1, 1))) symbols.push_back(std::move(group.ids));
+  return symbols;
 }
 
-SizeChoice LeastSizesWithZeros(const Model& model) {
+SizeChoice LeastSizes(const Model& model, Aim aim) {
+  return ChooseSizes(model.sizes, InputWishes(model, 1, 1), aim);
+}
+
+SizeChoice LeastSizesWithZeros(const Model& model, Aim aim) {
   const auto outputs_have_elements = [&](const SizeChoice& sizes) {
     return std::ranges::all_of(model.graph->outputs(), [&](const Value* output) {
       return output->type.shape && Evaluate(Product(*output->type.shape), sizes).value_or(0) > 0;
@@ -177,15 +232,13 @@ SizeChoice LeastSizesWithZeros(const Model& model) {
   // Each try is a search of its own, and a model may have hundreds of unnamed sizes.
   constexpr size_t kMaxTries = 16;
   std::vector<Wish> wishes = InputWishes(model, 1, 1);
-  SizeChoice least = LeastSizes(model);
-  for (Wish& wish : std::span(wishes).first(std::min(wishes.size(), kMaxTries))) {
-    wish.size = 0;
-    const SizeChoice sizes = ChooseSizes(model.sizes, wishes, Aim::kNearest);
-    if (outputs_have_elements(sizes)) {
-      least = sizes;
-    } else {
-      wish.size = 1;
-    }
+  SizeChoice least = LeastSizes(model, aim);
+  const std::vector<std::vector<int>> groups = SameNamedSymbols(model);
+  for (const std::vector<int>& group : std::span(groups).first(std::min(groups.size(), kMaxTries))) {
+    std::vector<Wish> emptier = wishes;
+    for (Wish& wish : emptier) wish.size = std::ranges::count(group, wish.symbol.id) > 0 ? 0 : wish.size;
+    const SizeChoice sizes = ChooseSizes(model.sizes, emptier, aim);
+    if (outputs_have_elements(sizes)) std::tie(least, wishes) = std::pair(sizes, emptier);
   }
   return least;
 }
@@ -202,6 +255,31 @@ SizeChoice BroadcastingSizes(const Model& model) {
     any = true;
   }
   return any ? ChooseSizes(model.sizes, wishes, Aim::kNearest) : SizeChoice();
+}
+
+SizeChoice SizesApart(const Model& model, const SizeChoice& sizes) {
+  std::vector<Wish> wishes = InputWishes(model, 1, 1);
+  std::map<std::string, int> seen;
+  for (Wish& wish : wishes)
+    wish.size = sizes.at(wish.symbol.id) + (wish.symbol.name.empty() ? 0 : seen[wish.symbol.name]++ % 3);
+  if (std::ranges::none_of(seen, [](const auto& entry) { return entry.second > 1; })) return {};
+  const SizeChoice apart = ChooseSizes(model.sizes, wishes, Aim::kNearest);
+  const bool differ = std::ranges::any_of(SameNamedSymbols(model), [&](const std::vector<int>& ids) {
+    return std::ranges::any_of(ids, [&](int id) { return apart.at(id) != apart.at(ids[0]); });
+  });
+  return differ ? apart : SizeChoice();
+}
+
+bool LeavesAttentionEmpty(const Model& model, const SizeChoice& sizes) {
+  if (std::ranges::none_of(sizes, [](const auto& entry) { return entry.second == 0; })) return false;
+  bool found = false;
+  ForEachNode(*model.graph, [&](const Node& node) {
+    for (int i = 0; node.Is("Attention") && i < 3; ++i) {
+      const Value* operand = node.input(i);
+      found |= operand && operand->type.shape && Evaluate(Product(*operand->type.shape), sizes) == 0;
+    }
+  });
+  return found;
 }
 
 }  // namespace onnxopt

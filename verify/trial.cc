@@ -4,41 +4,36 @@
 #include "runtime/device.h"
 
 #include "verify/budget.h"
+#include "verify/excuses.h"
 #include "verify/inputs.h"
+#include "verify/steps.h"
+#include "verify/twins.h"
 
 namespace onnxopt {
 namespace {
 
-// The baseline's node of the same name, if it does the same.
-const PinnedNode* TwinOf(const Node& node, const Moment& now, const Baseline& baseline) {
-  const PinnedNode* pinned = baseline.FindPinned(now);
-  const Node* other = pinned ? pinned->node : nullptr;
-  const bool same = other && other->op == node.op && other->domain == node.domain &&
-                    Identical(other->attributes, node.attributes) &&
-                    other->inputs().size() == node.inputs().size() &&
-                    other->outputs().size() == node.outputs().size();
-  return same ? pinned : nullptr;
-}
-
 // Watches the second model's run, and stops it at the first value that differs from the baseline's.
 class Follower : public Observer {
  public:
-  Follower(Baseline& baseline, Coverage& coverage, bool on_device)
-      : baseline_(baseline), coverage_(coverage), on_device_(on_device) {}
+  Follower(Baseline& baseline, Twins& twins, Coverage& coverage, bool on_device)
+      : baseline_(baseline), twins_(twins), coverage_(coverage), on_device_(on_device) {}
 
   absl::StatusOr<std::vector<Datum>> StandIn(const Node& node, std::span<const Datum>,
                                              const absl::Status& error) override {
-    const PinnedNode* pinned = TwinOf(node, clock_.Now(node), baseline_);
+    const PinnedNode* pinned = twins_.Find(node, clock_.Now(node), /*by_order=*/true);
     if (!pinned || !pinned->is_stand_in) return error;
+    standing_in_ = &node;
     return pinned->outputs;
   }
 
   absl::Status AfterNode(const Node& node, std::span<const Datum> inputs,
                          std::vector<Datum>& outputs) override {
     const Moment now = clock_.Tick(node);
-    baseline_.AfterNode(node);
+    ABSL_RETURN_IF_ERROR(baseline_.AfterNode(node, inputs, outputs));
     if (node.graph()->owner()) coverage_.entered.insert(node.graph());
-    if (const PinnedNode* pinned = TwinOf(node, now, baseline_)) {
+    const bool by_order =
+        std::exchange(standing_in_, nullptr) == &node || IsDiscontinuous(node, inputs, outputs);
+    if (const PinnedNode* pinned = twins_.Find(node, now, by_order); pinned && !pinned->is_exact) {
       ABSL_RETURN_IF_ERROR(Pin(*pinned, node, inputs, outputs));
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -93,18 +88,21 @@ class Follower : public Observer {
   }
 
   Baseline& baseline_;
+  Twins& twins_;
   Coverage& coverage_;
   bool on_device_;
   Clock clock_;
+  const Node* standing_in_ = nullptr;
 };
 
 // Runs the second model against the baseline. Null where they agree.
-absl::StatusOr<std::optional<Difference>> Follow(Baseline& baseline, const Model& second, const Feed& feed,
-                                                 const Budget& budget, Device* device, Verdict& verdict,
-                                                 Coverage& coverage) {
-  Follower follower(baseline, coverage, device != nullptr);
+absl::StatusOr<std::optional<Difference>> Follow(Baseline& baseline, const Model& second, Device* device,
+                                                 Verdict& verdict, Coverage& coverage) {
+  Twins twins(baseline, second);
+  Follower follower(baseline, twins, coverage, device != nullptr);
   const auto outputs =
-      Run(second, feed, {.budget = Scaled(budget, 4, 2), .observer = &follower, .device = device});
+      Run(second, baseline.feed(),
+          {.budget = Scaled(baseline.budget(), 4, 2), .observer = &follower, .device = device});
   if (device && absl::IsUnavailable(outputs.status())) return outputs.status();
   if (follower.difference) return follower.difference;
   if (absl::IsUnimplemented(outputs.status()) || absl::IsResourceExhausted(outputs.status()))
@@ -118,6 +116,10 @@ absl::StatusOr<std::optional<Difference>> Follow(Baseline& baseline, const Model
     if (comparison.error > verdict.error)
       std::tie(verdict.error, verdict.magnitude) = std::pair(comparison.error, comparison.magnitude);
     if (coverage.informative_outputs.contains(i)) continue;
+    // Extreme values tell nothing of the noise at everyday ones.
+    if (baseline.origin() == Origin::kFurther &&
+        (coverage.drowned_outputs.contains(i) || IsDrowned(comparison, want.noise)))
+      continue;
     if (IsDrowned(comparison, want.noise)) {
       coverage.drowned_outputs.insert(i);
     } else if (!IsUninformative(want.value)) {
@@ -125,17 +127,6 @@ absl::StatusOr<std::optional<Difference>> Follow(Baseline& baseline, const Model
     }
   }
   return std::nullopt;
-}
-
-// The second model got no stand-in for such a node, so a difference means nothing.
-const Node* StandInWithoutTwin(const Baseline& baseline, const Model& second) {
-  absl::flat_hash_set<const Node*> matched;
-  ForEachNode(*second.graph, [&](const Node& node) {
-    if (const PinnedNode* twin = TwinOf(node, Clock().Now(node), baseline)) matched.insert(twin->node);
-  });
-  const auto lost = std::ranges::find_if(
-      baseline.stand_ins(), [&](const StandInCause& cause) { return !matched.contains(cause.node); });
-  return lost == baseline.stand_ins().end() ? nullptr : lost->node;
 }
 
 std::string Explain(const Difference& difference) {
@@ -147,16 +138,22 @@ std::string Explain(const Difference& difference) {
 
 }  // namespace
 
-absl::Status RunTrial(const Model& first, const Model& second, const Feed& feed, const Budget& whole,
-                      Device* device, const NodeListener& after_node, Verdict& verdict, Coverage& coverage) {
-  const Budget budget = ShareOf(whole);
-  Baseline baseline(first, feed, budget, /*keep_all=*/false, after_node);
+absl::Status RunTrial(const Model& first, const Model& second, const Feed& feed, const TrialOptions& options,
+                      Verdict& verdict, Coverage& coverage) {
+  const Budget budget = ShareOf(options.budget);
+  Device* device = options.device;
+  const bool is_further = options.origin == Origin::kFurther;
+  Baseline baseline(first, feed,
+                    {.budget = budget, .origin = options.origin, .after_node = options.after_node});
   ABSL_RETURN_IF_ERROR(baseline.Record());
+  // The errors at extreme values would hide those that a user will meet.
+  Verdict unreported;
   ABSL_ASSIGN_OR_RETURN(const std::optional<Difference> symptom,
-                        Follow(baseline, second, feed, budget, device, verdict, coverage));
+                        Follow(baseline, second, device, is_further ? unreported : verdict, coverage));
   const std::string sizes = DescribeSizes(first, feed);
   if (!symptom) {
-    verdict.runs.push_back(sizes);
+    verdict.further_cases += is_further;
+    if (!is_further) verdict.runs.push_back(sizes);
     coverage.entered.insert(baseline.entered().begin(), baseline.entered().end());
     if (const std::vector<StandInCause>& stand_ins = baseline.stand_ins(); !stand_ins.empty()) {
       verdict.MarkPartial(
@@ -168,16 +165,23 @@ absl::Status RunTrial(const Model& first, const Model& second, const Feed& feed,
     return absl::OkStatus();
   }
 
-  if (const Node* lost = StandInWithoutTwin(baseline, second)) {
-    return Unsupported(Describe(*lost), " cannot run, and the second model computes it in another way");
+  const absl::flat_hash_set<const Node*> followed = Twins(baseline, second).AllOfFirst();
+  for (const StandInCause& cause : baseline.stand_ins()) {
+    if (!followed.contains(cause.node))
+      return Unsupported(Describe(*cause.node),
+                         " cannot run, and the second model computes it in another way");
   }
-  Baseline everything(first, feed, budget, /*keep_all=*/true);
-  ABSL_RETURN_IF_ERROR(everything.Record());
   if (device) {
-    const auto on_cpu = Follow(baseline, second, feed, budget, nullptr, verdict, coverage);
+    const auto on_cpu = Follow(baseline, second, nullptr, unreported, coverage);
     verdict.device_at_fault = on_cpu.ok() && !*on_cpu;
   }
-  const auto cause = Follow(everything, second, feed, budget, device, verdict, coverage);
+  if (!verdict.device_at_fault && OnlyTiesDiffer(baseline, followed, second))
+    return absl::AbortedError("the models differ only where rounding may have decided a near tie");
+  if (!verdict.device_at_fault && is_further && OverflowMayDiffer(baseline, second))
+    return absl::AbortedError("the models overflow in different places");
+  Baseline everything(first, feed, {.budget = budget, .origin = options.origin, .keep_all = true});
+  ABSL_RETURN_IF_ERROR(everything.Record());
+  const auto cause = Follow(everything, second, device, unreported, coverage);
   if (device && absl::IsUnavailable(cause.status())) return cause.status();
   verdict.status = Verdict::Status::kFailed;
   verdict.difference = cause.ok() && *cause ? *cause : symptom;

@@ -33,6 +33,8 @@ struct Verdict {
   std::vector<std::string> notes;
   // The sizes of each run in which all outputs were compared.
   std::vector<std::string> runs;
+  // How many more inputs, aimed at thresholds, branches and extremes, the models or parts of them agreed on.
+  int64_t further_cases = 0;
   // The largest absolute error in any output, and that output's largest element.
   double error = 0;
   double magnitude = 0;
@@ -41,9 +43,13 @@ struct Verdict {
   // Set on a failure, with the inputs that show it.
   std::optional<Difference> difference;
   Feed feed;
+  bool feed_was_given = false;
   // Whether the failure shows only on the device: on the CPU the models agree.
   bool device_at_fault = false;
 
+  void AddNote(std::string note) {
+    if (std::ranges::count(notes, note) == 0) notes.push_back(std::move(note));
+  }
   void MarkPartial(const std::string& why) {
     if (status == Status::kFailed || reason.find(why) != std::string::npos) return;
     status = Status::kPartial;

@@ -4,34 +4,20 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
-#include "graph/node_arguments.h"
-#include "verify/inputs.h"
-#include "verify/trial.h"
+#include "verify/branches.h"
+#include "verify/flatten.h"
+#include "verify/further_cases.h"
 
 namespace onnxopt {
 namespace {
 
-// The runs that try to reach a branch, or to get more than zeros out, before giving up.
-constexpr Style kOtherStyles[] = {Style::kPositive, Style::kNegative, Style::kLarge, Style::kTypical,
-                                  Style::kOnes};
+// Each combination of switches is verified as a model of its own.
+constexpr size_t kMaxSwitches = 2;
 
 std::string Names(std::span<Value* const> values) {
   return absl::StrJoin(values, ", ", [](std::string* out, const Value* value) {
     absl::StrAppend(out, "'", value->name, "'");
   });
-}
-
-// The subgraphs that have nodes, that some input could reach, and that no run has entered. Outermost only.
-void FindUnreached(const Graph& graph, const Coverage& coverage, std::vector<const Subgraph*>& unreached) {
-  for (const Node& node : graph.nodes()) {
-    for (const Subgraph& subgraph : node.subgraphs()) {
-      if (coverage.entered.contains(subgraph.graph.get())) {
-        FindUnreached(*subgraph.graph, coverage, unreached);
-      } else if (!subgraph.graph->nodes().empty() && !(node.Is("If") && KnownInts(node.input(0)))) {
-        unreached.push_back(&subgraph);
-      }
-    }
-  }
 }
 
 std::multiset<std::string> WorkIn(const std::vector<const Subgraph*>& subgraphs) {
@@ -44,199 +30,158 @@ std::multiset<std::string> WorkIn(const std::vector<const Subgraph*>& subgraphs)
   return ops;
 }
 
-// Attention is the one operator that need not run at size 0: ONNX Runtime's refuses it.
-bool LeavesAttentionEmpty(const Model& model, const SizeChoice& sizes) {
-  bool found = false;
-  ForEachNode(*model.graph, [&](const Node& node) {
-    for (int i = 0; node.Is("Attention") && i < 3; ++i) {
-      const Value* operand = node.input(i);
-      found |= operand && operand->type.shape && Evaluate(Product(*operand->type.shape), sizes) == 0;
-    }
-  });
-  return found;
-}
-
 class Verifier {
  public:
   Verifier(const Model& first, const Model& second, const VerifyOptions& options)
-      : first_(first),
-        second_(second),
-        budget_(options.budget),
-        device_(options.device),
-        progress_(options.progress) {}
+      : options_(options), whole_{first, second, options.budget, options.device, verdict_} {}
 
-  absl::Status Try(const Feed& feed) {
-    if (!device_failure_.ok()) return device_failure_;
-    ++runs_;
-    int64_t done = 0;
-    const int64_t nodes = std::ssize(first_.graph->nodes()) + std::ssize(second_.graph->nodes());
-    const NodeListener after_node = [&](const Node& node) {
-      if (progress_ && !node.graph()->owner()) progress_(runs_, std::min(++done, nodes), nodes);
-    };
+  absl::StatusOr<Verdict> Run() && {
+    for (size_t i = 0; i < options_.feeds.size() && !whole_.Done(); ++i) ABSL_RETURN_IF_ERROR(TryGiven(i));
+    if (options_.effort == Effort::kGivenFeeds) {
+      Conclude(whole_);
+    } else if (!whole_.Done() && !TryEachSetting()) {
+      Generate(whole_);
+      Conclude(whole_);
+    }
+    ABSL_RETURN_IF_ERROR(whole_.device_failure);
+    if (verdict_.status == Verdict::Status::kFailed) verdict_.notes.clear();
+    return std::move(verdict_);
+  }
+
+ private:
+  double Spent() const { return options_.budget.spent ? *options_.budget.spent : 0; }
+
+  NodeListener NextRun(const Inquiry& inquiry) {
+    const int64_t nodes =
+        std::ssize(inquiry.first.graph->nodes()) + std::ssize(inquiry.second.graph->nodes());
+    const auto done = std::make_shared<int64_t>(0);
+    return
+        [this, run = ++runs_, done, nodes](const Node& node, std::span<const Datum>, std::span<const Datum>) {
+          if (options_.progress && !node.graph()->owner())
+            options_.progress(run, std::min(++*done, nodes), nodes);
+          return absl::OkStatus();
+        };
+  }
+
+  absl::Status TryGiven(size_t index) {
+    const std::string which =
+        options_.feeds.size() == 1 ? "the given inputs" : absl::StrCat("the given inputs number ", index + 1);
+    ABSL_RETURN_IF_ERROR(CheckFeed(whole_.first, options_.feeds[index]));
     const absl::Status status =
-        RunTrial(first_, second_, feed, budget_, device_, after_node, verdict_, coverage_);
-    if (device_ && absl::IsUnavailable(status)) device_failure_ = status;
-    if (obstacle_.ok()) obstacle_ = status;
-    return status;
+        whole_.Try(options_.feeds[index], Origin::kGiven, options_.budget, NextRun(whole_));
+    if (absl::IsInvalidArgument(status))
+      return Within(absl::StrCat("the model does not run on ", which), status);
+    if (!status.ok()) {
+      const bool can_shrink = absl::IsResourceExhausted(status) && !InputWishes(whole_.first, 0, 0).empty();
+      verdict_.MarkPartial(absl::StrCat(
+          "the model could not run as a whole on ", which, " (", status.message(), "); ",
+          can_shrink ? "give smaller inputs with --input" : "compare the models on another runtime"));
+    }
+    verdict_.feed_was_given = verdict_.status == Verdict::Status::kFailed;
+    return absl::OkStatus();
   }
 
-  void TryOwnInputs() {
-    // Many sizes that all differ would make huge tensors.
-    const bool few = InputWishes(first_, 0, 0).size() <= 4;
-    if (!FindWorkable(few ? 5 : 2)) return;
-    TryOtherSizes();
-    for (const SizeChoice& sizes :
-         {LeastSizes(first_), LeastSizesWithZeros(first_), BroadcastingSizes(first_)}) {
-      if (Done() || sizes.empty() || LeavesAttentionEmpty(second_, sizes)) continue;
-      if (!tried_.contains(sizes)) Try(sizes, style_).IgnoreError();
-    }
-    for (const Style style : kOtherStyles) {
-      // An output that drowns in noise has cost all the float64 runs each time, so it gets one more try only.
-      const bool worth_a_try = std::ranges::any_of(UninformativeOutputs(), [&](size_t output) {
-        return style == kOtherStyles[0] || !coverage_.drowned_outputs.contains(output);
-      });
-      if (Done() || (Unreached(first_).empty() && !worth_a_try)) break;
-      // The sizes, too, may decide a branch.
-      const bool larger = style == Style::kTypical && few;
-      Try(larger ? Sizes(4, 40, Aim::kRevealing) : workable_, style).IgnoreError();
-    }
+  // Whether the models ran.
+  bool Generate(Inquiry& inquiry) {
+    const double spent = Spent();
+    const int64_t earlier = std::ssize(verdict_.runs);
+    OrdinaryRuns ordinary(inquiry, [this](const Inquiry& of) { return NextRun(of); });
+    ordinary.Run();
+    obstacle_.Update(ordinary.obstacle());
+    if (!ordinary.workable() || inquiry.Done()) return inquiry.Done();
+    const std::span<const std::string> runs = std::span(verdict_.runs).subspan(earlier);
+    if (!ordinary.workable()->draw.sizes.empty() &&
+        std::ranges::count(verdict_.runs, runs[0]) == std::ssize(verdict_.runs))
+      verdict_.AddNote("the model ran at only one choice of its dynamic sizes");
+    if (options_.effort == Effort::kThorough)
+      TryFurtherCases(inquiry, ordinary, Spent() - spent, std::ssize(runs));
+    return true;
   }
 
-  absl::StatusOr<Verdict> Conclude() && {
-    ABSL_RETURN_IF_ERROR(device_failure_);
-    if (Done()) return std::move(verdict_);
-    if (verdict_.runs.empty()) {
-      const char* remedy = "give inputs that it accepts with --input";
-      if (absl::IsUnimplemented(obstacle_) || absl::IsResourceExhausted(obstacle_))
-        remedy = "compare the models on another runtime";
-      if (absl::IsResourceExhausted(obstacle_) && budget_.bytes < VerifyOptions().budget.bytes)
-        remedy =
-            "give inputs with --input, which admits larger tensors, or compare the models on another runtime";
-      if (absl::IsResourceExhausted(obstacle_) && !InputWishes(first_, 0, 0).empty())
-        remedy = "give smaller inputs with --input";
+  // False where the models have no switch, or did not run with each setting.
+  bool TryEachSetting() {
+    std::vector<std::string> switches = SwitchesOf(whole_.first);
+    if (switches.empty() || options_.effort != Effort::kThorough) return false;
+    switches.resize(std::min(switches.size(), kMaxSwitches));
+    bool all_ran = true;
+    for (unsigned bits = 0; bits < 1U << switches.size() && !whole_.Done(); ++bits) {
+      std::map<std::string, bool> settings;
+      for (size_t i = 0; i < switches.size(); ++i) settings[switches[i]] = (bits >> i) & 1;
+      const absl::StatusOr<Model> first = WithSwitchesSet(whole_.first, settings);
+      const absl::StatusOr<Model> second = WithSwitchesSet(whole_.second, settings);
+      if (!first.ok() || !second.ok()) return false;
+      Inquiry setting{*first, *second, options_.budget, options_.device, verdict_};
+      // An output need not be informative in every branch.
+      setting.coverage.informative_outputs = whole_.coverage.informative_outputs;
+      all_ran &= Generate(setting);
+      whole_.device_failure = setting.device_failure;
+      whole_.coverage.informative_outputs = setting.coverage.informative_outputs;
+      whole_.coverage.drowned_outputs.merge(setting.coverage.drowned_outputs);
+      if (all_ran && !setting.Done()) JudgeUnreached(setting);
+    }
+    if (all_ran && !whole_.Done()) NoteUninformative();
+    return all_ran || whole_.Done();
+  }
+
+  void Conclude(const Inquiry& inquiry) {
+    if (inquiry.Done()) return;
+    if (!verdict_.runs.empty()) {
+      JudgeUnreached(inquiry);
+      NoteUninformative();
+    } else if (options_.feeds.empty()) {
       verdict_.MarkPartial(
-          absl::StrCat("the model could not run as a whole (", obstacle_.message(), "); ", remedy));
-      return std::move(verdict_);
+          absl::StrCat("the model could not run as a whole (", obstacle_.message(), "); ", Remedy()));
     }
-    if (const std::vector<const Subgraph*> unreached = Unreached(second_); !unreached.empty()) {
-      const std::string what = absl::StrCat("no input reached the ", unreached[0]->attribute, " of ",
-                                            Describe(*unreached[0]->graph->owner()));
-      if (WorkIn(unreached) == WorkIn(Unreached(first_))) {
-        verdict_.notes.push_back(absl::StrCat(what, ", which has the same operators in both models"));
-      } else {
-        verdict_.MarkPartial(absl::StrCat(what, "; give inputs that do with --input"));
-      }
+  }
+
+  const char* Remedy() const {
+    if (absl::IsResourceExhausted(obstacle_) && !InputWishes(whole_.first, 0, 0).empty())
+      return "give smaller inputs with --input";
+    if (absl::IsResourceExhausted(obstacle_) && options_.budget.bytes < VerifyOptions().budget.bytes)
+      return "give inputs with --input, which admits larger tensors, or compare the models on another "
+             "runtime";
+    if (absl::IsUnimplemented(obstacle_) || absl::IsResourceExhausted(obstacle_))
+      return "compare the models on another runtime";
+    return "give inputs that it accepts with --input";
+  }
+
+  void JudgeUnreached(const Inquiry& inquiry) {
+    const std::vector<const Subgraph*> unreached = Unreached(inquiry.second, inquiry.coverage);
+    if (unreached.empty()) return;
+    const std::string what = absl::StrCat("no input reached the ", unreached[0]->attribute, " of ",
+                                          Describe(*unreached[0]->graph->owner()));
+    const std::optional<Verdict> forced =
+        options_.effort == Effort::kThorough ? TryUnreachedByForce(inquiry) : std::nullopt;
+    if (forced && forced->status == Verdict::Status::kFailed) {
+      verdict_.MarkPartial(absl::StrCat(what, ", and where it is entered by force, ", forced->reason,
+                                        "; give inputs that reach it with --input"));
+    } else if (forced && forced->status == Verdict::Status::kPassed) {
+      verdict_.AddNote(absl::StrCat(what, "; the models agree where it is entered by force"));
+    } else if (WorkIn(unreached) == WorkIn(Unreached(inquiry.first, inquiry.coverage))) {
+      verdict_.AddNote(absl::StrCat(what, ", which has the same operators in both models"));
+    } else {
+      verdict_.MarkPartial(absl::StrCat(what, "; give inputs that do with --input"));
     }
-    if (!workable_.empty() &&
-        std::ranges::count(verdict_.runs, verdict_.runs[0]) == std::ssize(verdict_.runs)) {
-      verdict_.notes.emplace_back("the model ran at only one choice of its dynamic sizes");
-    }
-    for (const size_t index : UninformativeOutputs()) {
-      const std::string& name = first_.graph->outputs()[index]->name;
-      const bool drowned = coverage_.drowned_outputs.contains(index);
+  }
+
+  void NoteUninformative() {
+    for (const size_t index : UninformativeOutputs(whole_)) {
+      const std::string& name = whole_.first.graph->outputs()[index]->name;
+      const bool drowned = whole_.coverage.drowned_outputs.contains(index);
       verdict_.drowned_in_noise |= drowned;
-      verdict_.notes.push_back(
+      verdict_.AddNote(
           drowned
               ? absl::StrCat("rounding alone moves '", name,
                              "' by a large part of its size, so its agreeing says little")
               : absl::StrCat("in every run, both models gave only zeros, NaN or infinity for '", name, "'"));
     }
-    return std::move(verdict_);
   }
 
- private:
-  bool Done() const { return verdict_.status == Verdict::Status::kFailed || !device_failure_.ok(); }
-
-  SizeChoice Sizes(int64_t batch, int64_t other, Aim aim) const {
-    return ChooseSizes(first_.sizes, InputWishes(first_, batch, other), aim);
-  }
-
-  absl::Status Try(const SizeChoice& sizes, Style style) {
-    tried_.insert(sizes);
-    const absl::StatusOr<Feed> feed = MakeFeed(first_, {sizes, style, draws_++}, budget_.bytes);
-    if (obstacle_.ok()) obstacle_ = feed.status();
-    return feed.ok() ? Try(*feed) : feed.status();
-  }
-
-  // Inference does not see every demand, so where the best sizes fail, round and equal ones get a try.
-  bool FindWorkable(int64_t other) {
-    std::vector<SizeChoice> ladder = {Sizes(2, other, Aim::kRevealing)};
-    for (const int64_t size : {2, 8, 32, 64}) ladder.push_back(Sizes(2, size, Aim::kNearest));
-    ladder.push_back(Sizes(1, 16, Aim::kNearest));
-    // One length may have to cover two others, as a mask covers a cache and a query.
-    const std::vector<Wish> equal = InputWishes(first_, 2, 3);
-    for (size_t i = 0; equal.size() > 2 && i < std::min<size_t>(equal.size(), 6); ++i) {
-      std::vector<Wish> wishes = equal;
-      wishes[i].size = 6;
-      ladder.push_back(ChooseSizes(first_.sizes, wishes, Aim::kNearest));
-    }
-    ladder.push_back(LeastSizes(first_));
-    int64_t too_large = std::numeric_limits<int64_t>::max();
-    for (const SizeChoice& sizes : ladder) {
-      int64_t total = 0;
-      for (const auto& [id, size] : sizes) total += size;
-      if (tried_.contains(sizes) || total >= too_large) continue;
-      for (const Style style : {Style::kTypical, Style::kPositive, Style::kOnes}) {
-        const absl::Status status = Try(sizes, style);
-        if (status.ok()) std::tie(workable_, style_) = std::tuple(sizes, style);
-        if (status.ok() || absl::IsUnimplemented(status) || Done()) return status.ok();
-        if (absl::IsResourceExhausted(status)) too_large = total;
-        if (absl::IsResourceExhausted(status)) break;
-      }
-    }
-    return false;
-  }
-
-  // Every size changes if it can. Doubling keeps the sums and multiples that inference may have missed.
-  void TryOtherSizes() {
-    // The wished size only marks the batch.
-    const std::vector<Wish> axes = InputWishes(first_, /*batch=*/1, /*other=*/3);
-    const auto try_resized = [&](Aim aim, const auto& change) {
-      std::vector<Wish> wishes = axes;
-      for (Wish& wish : wishes) wish.size = change(workable_.at(wish.symbol.id), /*is_batch=*/wish.size == 1);
-      const SizeChoice sizes = ChooseSizes(first_.sizes, wishes, aim);
-      return Done() || ((sizes.empty() || !tried_.contains(sizes)) && Try(sizes, style_).ok());
-    };
-    if (try_resized(Aim::kRevealing, [&](int64_t size, bool is_batch) {
-          return size + (is_batch || axes.size() > 4 ? 1 : 3);
-        }))
-      return;
-    if (try_resized(Aim::kNearest,
-                    [](int64_t size, bool is_batch) { return is_batch ? size + 1 : 2 * size; }))
-      return;
-    if (try_resized(Aim::kNearest, [](int64_t size, bool) { return 2 * size; })) return;
-    try_resized(Aim::kNearest, [](int64_t size, bool is_batch) { return size + is_batch; });
-  }
-
-  std::vector<const Subgraph*> Unreached(const Model& model) const {
-    std::vector<const Subgraph*> unreached;
-    FindUnreached(*model.graph, coverage_, unreached);
-    return unreached;
-  }
-
-  std::vector<size_t> UninformativeOutputs() const {
-    std::vector<size_t> outputs;
-    for (size_t i = 0; i < first_.graph->outputs().size(); ++i) {
-      if (!coverage_.informative_outputs.contains(i)) outputs.push_back(i);
-    }
-    return outputs;
-  }
-
-  const Model &first_, &second_;
-  Budget budget_;
-  Device* device_;
-  const decltype(VerifyOptions::progress)& progress_;
-
-  int runs_ = 0;
-  absl::Status device_failure_;
+  const VerifyOptions& options_;
   Verdict verdict_;
-  Coverage coverage_;
-  absl::Status obstacle_;  // of the first trial that showed nothing
-  int draws_ = 0;
-  std::set<SizeChoice> tried_;
-  // What the first successful trial used.
-  SizeChoice workable_;
-  Style style_ = Style::kTypical;
+  Inquiry whole_;
+  int runs_ = 0;
+  absl::Status obstacle_;  // of the first generated trial that showed nothing
 };
 
 }  // namespace
@@ -247,15 +192,8 @@ absl::StatusOr<Verdict> Verify(const Model& first, const Model& second, const Ve
     return Verdict{.status = Verdict::Status::kFailed,
                    .reason = absl::StrCat("the outputs are ", others, ", not ", outputs)};
   }
-  Verifier verifier(first, second, options);
-  if (options.feed) {
-    ABSL_RETURN_IF_ERROR(CheckFeed(first, *options.feed));
-    const absl::Status status = verifier.Try(*options.feed);
-    if (absl::IsInvalidArgument(status)) return Within("the model does not run on the given inputs", status);
-  } else {
-    verifier.TryOwnInputs();
-  }
-  return std::move(verifier).Conclude();
+  const std::optional<Model> flat_first = WithoutCalls(first), flat_second = WithoutCalls(second);
+  return Verifier(flat_first ? *flat_first : first, flat_second ? *flat_second : second, options).Run();
 }
 
 }  // namespace onnxopt

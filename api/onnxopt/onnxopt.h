@@ -38,7 +38,7 @@ struct OptimizeOptions {
   std::vector<std::string> passes;
   std::vector<std::string> skip;
   VerifyMode verify = VerifyMode::kAuto;
-  // Inputs to verify on, in place of generated ones.
+  // Inputs to verify on, beside the generated ones. `feeds` takes several.
   std::optional<ValueSource> feed;
   // Sizes to pin, by input and by size name. An empty name stands for the only input, and a negative size
   // leaves its axis dynamic.
@@ -75,6 +75,11 @@ struct OptimizeOptions {
   // "cpu" or "cuda": where verification runs the result. The model does not depend on it.
   std::string backend = "cpu";
   ProgressCallback progress;
+
+  // More inputs to verify on, after `feed`.
+  std::vector<ValueSource> feeds;
+  // Take input axes that share a size name as equal. The result may then be wrong where they are not.
+  bool trust_size_names = false;
 };
 
 struct OptimizeResult {
@@ -142,7 +147,7 @@ struct RunResult {
 ONNXOPT_API absl::StatusOr<RunResult> RunModel(const OnnxModel& model, const RunModelOptions& options = {});
 
 struct VerificationOptions {
-  // The inputs to compare on. Two models are compared on generated ones, at several sizes, where it is null.
+  // Inputs to compare on. Two models are also compared on generated ones. `feeds` takes several.
   std::optional<ValueSource> feed;
   // The result as JSON.
   std::filesystem::path report_file;
@@ -152,6 +157,10 @@ struct VerificationOptions {
   // also agree with the CPU.
   std::string backend = "cpu";
   ProgressCallback progress;
+  // More inputs to compare two models on, after `feed`.
+  std::vector<ValueSource> feeds;
+  // Generate only inputs whose axes are equal where they share a size name.
+  bool trust_size_names = false;
 };
 
 // Do two models compute the same?

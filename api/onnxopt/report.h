@@ -57,6 +57,8 @@ struct VerificationReport {
 
   // That of the second model, or of the optimized one. The first runs on the CPU.
   BackendReport backend;
+  // On how many more inputs, aimed at thresholds, branches and extremes, the models or parts of them agreed.
+  int64_t further_cases = 0;
 };
 
 struct Report {

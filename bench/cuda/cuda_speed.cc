@@ -107,8 +107,10 @@ absl::StatusOr<double> TimeWithoutCopies(const Workload& workload, Device& devic
 absl::Status Measure(const Workload& workload, Device& device) {
   ABSL_ASSIGN_OR_RETURN(const Model original, ModelOf(workload, /*decomposed=*/false));
   ABSL_ASSIGN_OR_RETURN(const Model decomposed, ModelOf(workload, /*decomposed=*/true));
-  ABSL_ASSIGN_OR_RETURN(const Verdict verdict,
-                        Verify(original, decomposed, {.feed = FeedOf(workload), .device = &device}));
+  ABSL_ASSIGN_OR_RETURN(
+      const Verdict verdict,
+      Verify(original, decomposed,
+             {.feeds = {FeedOf(workload)}, .device = &device, .effort = Effort::kGivenFeeds}));
   if (verdict.status != Verdict::Status::kPassed) return absl::InternalError(verdict.reason);
   ABSL_ASSIGN_OR_RETURN(const double cpu, TimeWithCopies(workload, nullptr));
   ABSL_ASSIGN_OR_RETURN(const double whole, TimeWithCopies(workload, &device));

@@ -12,7 +12,7 @@ import onnx
 from onnx_opt import _core
 from onnx_opt._errors import VerificationError
 from onnx_opt._models import AnyModel, AnyPath, open_model, to_proto
-from onnx_opt._values import AnyValues, from_plain, to_plain
+from onnx_opt._values import AnyValues, from_plain, to_plain_feeds
 
 Shapes: TypeAlias = Mapping[str, Sequence[int | None]]
 
@@ -59,9 +59,10 @@ def optimize(
     passes: Iterable[str] | None = None,
     skip: Iterable[str] | None = None,
     verify: Literal["auto", "each", "off"] = "auto",
-    feed: AnyValues | None = None,
+    feed: AnyValues | Sequence[AnyValues] | None = None,
     shape: Shapes | None = None,
     dim: Mapping[str, int] | None = None,
+    trust_size_names: bool = False,
     hint: Mapping[str, int] | None = None,
     max_rank: int | None = None,
     opset: int | None = None,
@@ -84,9 +85,11 @@ def optimize(
         passes: Run only these passes; `["decompose-einsum"]` leaves all other nodes as they are.
         skip: Run all passes but these.
         verify: "auto" checks the whole model, "each" also every rewrite.
-        feed: Inputs to verify on, in place of generated ones: arrays by name, or the path that `--input` takes.
+        feed: Inputs to verify on, beside generated ones: arrays by name, the path that `--input` takes, or a list of
+            those.
         shape: Sizes to pin, by input. None leaves an axis dynamic.
         dim: Sizes to pin, by their names.
+        trust_size_names: Take input axes that share a size name as equal.
         hint: Typical values of named sizes that stay dynamic, to plan Einsums for.
         max_rank: Keep the tensors of an Einsum's lowering within this many axes.
         opset: Raise the model to this opset, which admits more fusions.
@@ -117,7 +120,8 @@ def optimize(
         # To the library, an empty list means all passes.
         skip=list(list_passes()) if passes == [] else _names(skip),
         verify=verify,
-        feed=to_plain(feed),
+        feed=to_plain_feeds(feed),
+        trust_size_names=bool(trust_size_names),
         shape=plain_shapes(shape),
         dim=dict(dim or {}),
         hint=dict(hint or {}),

@@ -2,14 +2,14 @@
 
 import json
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from onnx_opt import _core
 from onnx_opt._errors import VerificationError
 from onnx_opt._models import AnyModel, AnyPath, open_model
 from onnx_opt._optimize import Shapes, plain_shapes
-from onnx_opt._values import AnyValues, Values, from_plain, to_plain
+from onnx_opt._values import AnyValues, Values, from_plain, to_plain, to_plain_feeds
 
 
 def run(
@@ -60,9 +60,10 @@ def verify(
     a: AnyModel,
     b: AnyModel | None = None,
     *,
-    feed: AnyValues | None = None,
+    feed: AnyValues | Sequence[AnyValues] | None = None,
     expected: AnyValues | None = None,
     failing_feed: AnyPath | None = None,
+    trust_size_names: bool = False,
     backend: str = "cpu",
 ) -> dict[str, Any]:
     """Compares model `a` with model `b`, or with the `expected` outputs that another runtime gave for `feed`.
@@ -70,9 +71,10 @@ def verify(
     Args:
         a: The original model.
         b: The model to compare with it.
-        feed: The inputs. Without them, two models are compared on generated ones at several sizes.
+        feed: The inputs, or for two models a list of feeds. Two models are also compared on generated ones.
         expected: Arrays by name, an .npz file, or a folder of output_N.pb.
         failing_feed: An .npz file to write generated inputs to, if they show a difference.
+        trust_size_names: Generate only inputs whose axes are equal where they share a size name.
         backend: "cpu" or "cuda": where `b` runs, or with `expected` where `a` runs as well.
 
     Returns:
@@ -85,7 +87,8 @@ def verify(
         open_model(a),
         other=None if b is None else open_model(b),
         expected=to_plain(expected),
-        feed=to_plain(feed),
+        feed=to_plain_feeds(feed),
+        trust_size_names=bool(trust_size_names),
         failing_feed=failing_feed,
         backend=backend,
     )

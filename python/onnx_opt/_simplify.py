@@ -54,7 +54,7 @@ def simplify(
 
     Returns:
         The optimized model and True. If verification finds a difference, the original model and False, with a warning
-        that says where it is.
+        that says where it is. If verification is incomplete, a warning says why.
     """
     others |= {
         "skip_shape_inference": skip_shape_inference or None,
@@ -96,6 +96,6 @@ def simplify(
     if outcome["model"] is None:
         warnings.warn(f"the model is unchanged, since the result differs: {verification['reason']}", stacklevel=2)
         return to_proto(source), False
-    if check_n > 0 and verification["status"] == "partial":
+    if verification["status"] == "partial":
         warnings.warn(f"verification is incomplete: {verification['reason']}", stacklevel=2)
     return to_proto(outcome["model"]), True

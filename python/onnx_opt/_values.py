@@ -5,7 +5,7 @@ optional is None.
 """
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -28,6 +28,14 @@ def to_plain(values: AnyValues | None) -> dict[str, PlainValue] | AnyPath | None
     if not isinstance(values, Mapping) or not all(isinstance(name, str) for name in values):
         raise TypeError("values are a mapping from names to arrays, or a path")
     return {name: _plain_value(name, value) for name, value in values.items()}
+
+
+def to_plain_feeds(feed: AnyValues | Sequence[AnyValues] | None) -> list[dict[str, PlainValue] | AnyPath | None]:
+    if feed is None:
+        return []
+    if isinstance(feed, Sequence) and not isinstance(feed, str):
+        return [to_plain(values) for values in feed]
+    return [to_plain(feed)]
 
 
 def from_plain(values: Mapping[str, PlainValue], order: Iterable[str]) -> Values:

@@ -52,7 +52,7 @@ def test_overwritten_sizes_are_pinned_and_test_sizes_are_not(tool):
     for flag, declared in ("--overwrite-input-shape", [7, 1, 3, 4]), ("--test-input-shape", ["n", 1, "h", 4]):
         x = tool.optimize(source, flag, "x:7,1,3,4").graph.input[0]
         assert x == onnx.helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, declared)
-    assert tool.report()["verification"]["runs"] == ["n=7, h=3"]
+    assert tool.report()["verification"]["runs"][0] == "n=7, h=3"
 
 
 @pytest.mark.parametrize("size", [0, -1, None])

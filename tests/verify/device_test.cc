@@ -52,11 +52,11 @@ TEST_P(VerifyOnDevice, DoesNotBlameItForAWrongModel) {
 }
 
 TEST_P(VerifyOnDevice, TakesTheReferencesSideOfANearTie) {
-  const Verdict verdict = Must(
-      Verify(Must(ModelOf("g (float[999] x) => (y) { a = Identity(x)  y = Less(a, x) }")),
-             Must(ModelOf(
-                 "g (float[999] x) => (y) <float c = {3}> { m = Mul(x, c)  a = Div(m, c)  y = Less(a, x) }")),
-             {.device = device()}));
+  const Verdict verdict =
+      Must(Verify(Must(ModelOf("g (float[999] x) => (y) { t = Tanh(x)  a = Identity(t)  y = Less(a, t) }")),
+                  Must(ModelOf(R"(g (float[999] x) => (y) <float c = {3}> {
+                               t = Tanh(x)  m = Mul(t, c)  a = Div(m, c)  y = Less(a, t) })")),
+                  {.device = device()}));
   EXPECT_EQ(verdict.status, Verdict::Status::kPassed) << verdict.reason;
 }
 

@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "graph/numbers.h"
-#include "tests/support/testing.h"
+#include "tests/verify/verdicts.h"
 #include "verify/exact_einsum.h"
 #include "verify/expected.h"
 #include "verify/inputs.h"
@@ -14,26 +14,6 @@ using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-MATCHER(Passes, "") {
-  *result_listener << arg.reason;
-  return arg.status == Verdict::Status::kPassed;
-}
-MATCHER_P(IsPartial, words, "") {
-  *result_listener << arg.reason;
-  return arg.status == Verdict::Status::kPartial && absl::StrContains(arg.reason, words);
-}
-MATCHER_P(DiffersFirstAt, value, "") {
-  *result_listener << arg.reason;
-  return arg.status == Verdict::Status::kFailed && arg.difference->value == value;
-}
-
-// Compares the graph with a copy in which one piece of text is replaced.
-Verdict VerifyEdit(std::string_view graph, std::string_view from, std::string_view to) {
-  EXPECT_THAT(std::string(graph), HasSubstr(std::string(from)));
-  return Must(Verify(Must(ModelOf(graph)), Must(ModelOf(absl::StrReplaceAll(graph, {{from, to}})))));
-}
-Verdict VerifyAlone(std::string_view graph) { return VerifyEdit(graph, "g", "g"); }
-
 TEST(Sizes, DifferFromEachOtherAndThenAreLeast) {
   EXPECT_THAT(VerifyAlone("g (float[b,s,t] x) => (y) { y = Relu(x) }").runs,
               ElementsAre("b=2, s=5, t=6", "b=3, s=8, t=9", "b=1, s=1, t=1"));
@@ -43,7 +23,7 @@ TEST(Sizes, MeetEqualitiesAmongUnnamedSizes) {
   EXPECT_THAT(
       VerifyAlone("g (float[?,?] a, float[?,7] b, float[?] c) => (y) { p = MatMul(a, b)  y = Add(p, c) }")
           .runs,
-      Contains("?=2, ?=5, ?=5, ?=7"));
+      Contains("?=2, ?=3, ?=7"));
 }
 
 TEST(Sizes, FitACacheAndItsMaskAndAlsoLeaveItEmpty) {
@@ -95,11 +75,6 @@ constexpr char kBranches[] =
 TEST(Branches, AreBothReachedWhereAnInputDecides) {
   EXPECT_THAT(VerifyEdit(kBranches, "Sin", "Tanh"), DiffersFirstAt("p"));
   EXPECT_THAT(VerifyEdit(kBranches, "Cos", "Tanh"), DiffersFirstAt("q"));
-}
-
-TEST(Branches, ThatChangeAndAreNeverReachedMakeItPartial) {
-  EXPECT_THAT(VerifyEdit(absl::StrReplaceAll(kBranches, {{"30", "1e9"}}), "Sin", "Tanh"),
-              IsPartial("then_branch"));
 }
 
 std::string DeepModel(int layers) {

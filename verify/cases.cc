@@ -1,0 +1,87 @@
+#include "verify/cases.h"
+
+#include <cmath>
+
+#include "graph/numbers.h"
+#include "verify/budget.h"
+
+namespace onnxopt {
+namespace {
+
+using Kind = Edit::Kind;
+
+double WithinType(double value, DataType type) {
+  if (type == DataType::kFloat16) return std::isfinite(value) ? std::clamp(value, -65504.0, 65504.0) : value;
+  if (IsFloat(type)) return value;
+  // Doubles hold whole numbers of up to 53 bits.
+  const int bits = type == DataType::kBool ? 1 : std::min(BitsOf(type) - !IsUnsigned(type), 53);
+  const double limit = std::ldexp(1, bits);
+  return std::clamp(std::round(value), type == DataType::kBool || IsUnsigned(type) ? 0 : -limit, limit - 1);
+}
+
+double Edited(double value, int64_t index, const Tensor& tensor, const Edit& edit) {
+  const int64_t row = tensor.rank() > 0 ? tensor.shape().back() : 1;
+  const double padding = std::ceil(edit.amount * static_cast<double>(row));
+  switch (edit.kind) {
+    case Kind::kShift:
+      return value + edit.amount;
+    case Kind::kScale:
+      return value * edit.amount;
+    case Kind::kFirst:
+      return index == 0 ? edit.amount : value;
+    case Kind::kLast:
+      return index == tensor.size() - 1 ? edit.amount : value;
+    case Kind::kCount:
+      return std::fmod(edit.amount + static_cast<double>(index), static_cast<double>(edit.period));
+    case Kind::kPadLeft:
+      return static_cast<double>(index % row) >= padding;
+    case Kind::kPadRight:
+      return static_cast<double>(row - 1 - index % row) >= padding;
+    default:
+      return edit.amount;
+  }
+}
+
+absl::StatusOr<Tensor> Edited(const Tensor& tensor, const Edit& edit) {
+  if (edit.kind == Kind::kFillString)
+    return Tensor::Of(tensor.shape(), std::vector(tensor.size(), edit.text));
+  ABSL_ASSIGN_OR_RETURN(std::vector<double> values, ToDoubles(tensor));
+  for (int64_t i = 0; i < tensor.size(); ++i)
+    values[i] = WithinType(Edited(values[i], i, tensor, edit), tensor.type());
+  return FromDoubles(tensor.type(), tensor.shape(), values);
+}
+
+}  // namespace
+
+absl::StatusOr<Feed> MakeFeed(const Model& model, const Case& made, const Budget& budget) {
+  // In the units of a Budget: for choosing the sizes, and for drawing each element.
+  constexpr double kWorkPerConstraint = 500, kWorkPerInput = 5000, kWorkPerElement = 40;
+  double work = kWorkPerConstraint * static_cast<double>(model.sizes.constraints().size());
+  for (const Value* input : model.graph->inputs()) {
+    const int64_t elements =
+        Evaluate(Product(input->type.shape.value_or(Shape())), made.draw.sizes).value_or(1);
+    work += kWorkPerInput + kWorkPerElement * static_cast<double>(elements);
+  }
+  if (work > ShareOf(budget).work) return OverBudget("the inputs would take too long to make");
+  if (budget.spent) *budget.spent += work;
+  ABSL_ASSIGN_OR_RETURN(Feed feed, MakeFeed(model, made.draw, budget.bytes));
+  for (const Edit& edit : made.edits) {
+    if (!feed.contains(edit.input->name)) {
+      ABSL_ASSIGN_OR_RETURN(feed[edit.input->name], edit.input->weight->Load());
+    }
+    Datum& datum = feed[edit.input->name];
+    std::vector<Tensor> tensors = datum.Tensors();
+    for (Tensor& tensor : tensors) {
+      ABSL_ASSIGN_OR_RETURN(tensor, Edited(tensor, edit));
+    }
+    if (!datum.is_nothing()) datum = datum.tensor() ? Datum(tensors[0]) : Datum(tensors);
+  }
+  return feed;
+}
+
+bool IsEditable(const Value& input) {
+  return IsPlainNumber(input.type.element) && !input.type.contents &&
+         (!input.weight || input.weight->size() <= 64);
+}
+
+}  // namespace onnxopt

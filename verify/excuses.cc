@@ -1,0 +1,164 @@
+#include "verify/excuses.h"
+
+#include <cmath>
+
+#include "graph/numbers.h"
+#include "graph/op_traits.h"
+#include "verify/budget.h"
+#include "verify/random.h"
+#include "verify/steps.h"
+
+namespace onnxopt {
+namespace {
+
+using Data = std::vector<Datum>;
+using Nodes = absl::flat_hash_set<const Node*>;
+
+// Runs a model on the baseline's feed, with the baseline's stand-ins.
+class Rerun : public Observer {
+ public:
+  using Visit = std::function<absl::Status(const Node&, const Moment&, std::span<const Datum>, Data&)>;
+
+  static absl::StatusOr<Data> Of(const Model& model, const Baseline& baseline, Visit visit) {
+    Rerun rerun(baseline, std::move(visit));
+    return Run(model, baseline.feed(), {.budget = Scaled(baseline.budget(), 4, 2), .observer = &rerun});
+  }
+
+  absl::StatusOr<Data> StandIn(const Node& node, std::span<const Datum>, const absl::Status& error) override {
+    if (const PinnedNode* pinned = baseline_.FindPinned(clock_.Now(node))) return pinned->outputs;
+    return error;
+  }
+
+  absl::Status AfterNode(const Node& node, std::span<const Datum> inputs, Data& outputs) override {
+    return visit_(node, clock_.Tick(node), inputs, outputs);
+  }
+
+ private:
+  Rerun(const Baseline& baseline, Visit visit) : baseline_(baseline), visit_(std::move(visit)) {}
+
+  const Baseline& baseline_;
+  Visit visit_;
+  Clock clock_;
+};
+
+// Moves each element as far as the tolerance allows: all up, all down, and then each at random.
+absl::StatusOr<Tensor> Nudged(const Tensor& tensor, const Noise& noise, int turn, Random& random) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<double> values, ToDoubles(tensor));
+  for (double& value : values) {
+    const bool up = (turn < 2 || random.Integer(0, 1) == 1) == (turn % 2 == 0);
+    if (std::isfinite(value)) value += (up ? 1 : -1) * ToleranceOf(value, tensor.type(), noise);
+  }
+  return FromDoubles(tensor.type(), tensor.shape(), values);
+}
+
+// The baseline's outputs, had the near ties of these steps fallen another way.
+absl::StatusOr<Data> WithTiesMoved(const Baseline& baseline, const Nodes& steps, int turn) {
+  Random random(turn / 2);
+  const auto move = [&](const Node& node, const Moment& now, std::span<const Datum> inputs,
+                        Data& outputs) -> absl::Status {
+    const PinnedNode* pinned = steps.contains(&node) ? baseline.FindPinned(now) : nullptr;
+    if (!pinned) return absl::OkStatus();
+    Data moved(inputs.begin(), inputs.end());
+    for (size_t i = 0; i < moved.size(); ++i) {
+      if (!IsWideFloat(moved[i]) || node.input(i)->constant()) continue;
+      // The two sides of a comparison move apart.
+      ABSL_ASSIGN_OR_RETURN(moved[i], Nudged(*moved[i].tensor(), pinned->inputs[i].noise,
+                                             turn ^ static_cast<int>(i % 2), random));
+    }
+    ABSL_ASSIGN_OR_RETURN(outputs, RunNode(node, moved));
+    return absl::OkStatus();
+  };
+  return Rerun::Of(baseline.model(), baseline, move);
+}
+
+// The steps that read floats which the second model does not compute too, bit for bit.
+Nodes RoundedApart(const std::vector<const PinnedNode*>& steps, const Data& computed) {
+  Nodes rounded_apart;
+  for (const PinnedNode* step : steps) {
+    for (size_t i = 0; i < step->inputs.size(); ++i) {
+      const Datum& input = step->inputs[i].value;
+      if (!IsWideFloat(input) || step->node->input(i)->constant()) continue;
+      const auto is_same = [&](const Datum& other) { return Identical(*input.tensor(), *other.tensor()); };
+      if (std::ranges::none_of(computed, is_same)) rounded_apart.insert(step->node);
+    }
+  }
+  return rounded_apart;
+}
+
+struct Overflows {
+  int64_t count = 0;
+  bool sums_infinity = false;
+};
+
+int64_t CountIf(std::span<const Datum> data, bool (*test)(double)) {
+  int64_t count = 0;
+  for (const Datum& datum : data) {
+    if (IsWideFloat(datum))
+      count += std::ranges::count_if(ToDoubles(*datum.tensor()).value_or(std::vector<double>()), test);
+  }
+  return count;
+}
+
+Overflows OverflowsOf(const Model& model, const Baseline& baseline) {
+  Overflows overflows;
+  const auto note = [&](const Node& node, const Moment&, std::span<const Datum> inputs, Data& outputs) {
+    if (!Sums(node) && !IsOneOf(node, {"Add", "Sub", "Mul", "Div", "Pow", "Cast"})) return absl::OkStatus();
+    const auto is_infinite = [](double x) { return std::isinf(x); };
+    const bool reads_infinity = CountIf(inputs, is_infinite) > 0;
+    const bool divides_by_zero = node.Is("Div") && CountIf(inputs.last(1), [](double x) { return x == 0; });
+    overflows.sums_infinity |= reads_infinity && Sums(node);
+    if (!reads_infinity && !divides_by_zero) overflows.count += CountIf(outputs, is_infinite);
+    return absl::OkStatus();
+  };
+  Rerun::Of(model, baseline, note).IgnoreError();
+  return overflows;
+}
+
+}  // namespace
+
+bool OnlyTiesDiffer(Baseline& baseline, const Nodes& followed, const Model& second) {
+  std::vector<const PinnedNode*> candidates = baseline.Ties();
+  std::erase_if(candidates, [&](const PinnedNode* tie) { return followed.contains(tie->node); });
+  if (candidates.empty()) return false;
+
+  absl::flat_hash_set<Ints> shapes;
+  for (const PinnedNode* tie : candidates) {
+    for (const Observation& input : tie->inputs) {
+      if (IsWideFloat(input.value)) shapes.insert(input.value.tensor()->shape());
+    }
+  }
+  Data computed;
+  for (const auto& [name, input] : baseline.feed()) {
+    if (IsWideFloat(input)) computed.push_back(input);
+  }
+  const auto got = Rerun::Of(second, baseline, [&](const Node&, const Moment&, auto, Data& outputs) {
+    for (const Datum& output : outputs) {
+      if (IsWideFloat(output) && shapes.contains(output.tensor()->shape())) computed.push_back(output);
+    }
+    return absl::OkStatus();
+  });
+  const Nodes steps = RoundedApart(candidates, computed);
+  if (steps.empty()) return false;
+
+  baseline.MeasureNoise();
+  std::vector<Observation> outputs = baseline.outputs();
+  std::vector<bool> reshaped(outputs.size());
+  for (int turn = 0; turn < 4; ++turn) {
+    const absl::StatusOr<Data> moved = WithTiesMoved(baseline, steps, turn);
+    if (!moved.ok() && !got.ok()) return true;
+    for (size_t i = 0; moved.ok() && i < outputs.size(); ++i) {
+      if (!outputs[i].noise.Exempt(outputs[i].value, (*moved)[i])) reshaped[i] = true;
+    }
+  }
+  for (size_t i = 0; got.ok() && i < outputs.size(); ++i) {
+    if (!reshaped[i] && !Compare(outputs[i].value, (*got)[i], outputs[i].noise).agrees) return false;
+  }
+  return got.ok();
+}
+
+bool OverflowMayDiffer(const Baseline& baseline, const Model& second) {
+  const Overflows ours = OverflowsOf(baseline.model(), baseline), theirs = OverflowsOf(second, baseline);
+  return ours.count != theirs.count || (ours.sums_infinity && theirs.sums_infinity);
+}
+
+}  // namespace onnxopt

@@ -1,0 +1,18 @@
+// Differences that say nothing about the models, since rounding or overflow may have made them.
+#pragma once
+
+#include "absl/container/flat_hash_set.h"
+#include "verify/baseline.h"
+
+namespace onnxopt {
+
+// The second model has no node like some step of the first, so it could not be made to take the same side of
+// a near tie there. Whether the elements that depend on such ties are the only ones that differ.
+// `followed` holds the steps that do have a twin.
+bool OnlyTiesDiffer(Baseline& baseline, const absl::flat_hash_set<const Node*>& followed,
+                    const Model& second);
+
+// Whether a sum or a product overflows in one model only, or infinities are summed. Both depend on the order.
+bool OverflowMayDiffer(const Baseline& baseline, const Model& second);
+
+}  // namespace onnxopt

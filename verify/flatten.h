@@ -1,0 +1,12 @@
+// A run shows nothing of what happens inside a local function, so verification works on copies without them.
+#pragma once
+
+#include "graph/model.h"
+
+namespace onnxopt {
+
+// Each call is replaced by its function's body, whose values are named "<the call's output>/<their own
+// name>". Null where the model calls no function, or would grow too large.
+std::optional<Model> WithoutCalls(const Model& model);
+
+}  // namespace onnxopt

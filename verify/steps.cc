@@ -1,0 +1,95 @@
+#include "verify/steps.h"
+
+#include <cmath>
+
+#include "graph/numbers.h"
+#include "graph/op_traits.h"
+
+namespace onnxopt {
+namespace {
+
+// It moves or chooses elements, or rounds its result correctly.
+bool IsPlainArithmetic(const Node& node) {
+  return OnlyReshapes(node) ||
+         IsOneOf(node, {"Add",      "Sub",      "Mul",       "Div",   "Neg",    "Abs",   "Cast",
+                        "Constant", "Identity", "Transpose", "Slice", "Concat", "Split", "Gather",
+                        "Expand",   "Tile",     "Relu",      "Clip",  "Min",    "Max",   "Where"});
+}
+
+// Whether the sum is the same in any order: its terms are whole numbers, and too small to be rounded.
+bool SumsWholeNumbers(const Node& node, std::span<const Datum> inputs, const Datum& output) {
+  if (!IsOneOf(node, {"ReduceSum", "CumSum", "MatMul"})) return false;
+  constexpr int64_t kMaxElements = 1 << 16;
+  double bound = 1, terms = 1;
+  for (const Datum& input : inputs) {
+    if (!IsWideFloat(input)) continue;
+    if (input.tensor()->size() > kMaxElements) return false;
+    double largest = 0;
+    for (const double x : ToDoubles(*input.tensor()).value_or(std::vector<double>())) {
+      if (x != std::floor(x)) return false;
+      largest = std::max(largest, std::abs(x));
+    }
+    bound *= largest;
+    terms = std::max(terms, static_cast<double>(input.tensor()->size()));
+  }
+  return bound * terms * EpsilonOf(output.tensor()->type()) < 1;
+}
+
+}  // namespace
+
+bool IsWideFloat(const Datum& datum) {
+  return datum.tensor() && IsFloat(datum.tensor()->type()) && BitsOf(datum.tensor()->type()) >= 16;
+}
+
+bool IsComparison(const Node& node) {
+  return IsOneOf(node, {"Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual"});
+}
+
+bool IsRounding(const Node& node) {
+  if (node.Is("Cast")) return !IsFloat(static_cast<DataType>(node.attributes.Int("to")));
+  return IsOneOf(node, {"Floor", "Ceil", "Round"});
+}
+
+bool IsDiscontinuous(const Node& node, std::span<const Datum> inputs, std::span<const Datum> outputs) {
+  if (std::ranges::none_of(inputs, IsWideFloat)) return false;
+  if (IsOneOf(node, {"Cast", "CastLike"})) return !IsWideFloat(outputs[0]);
+  if (node.Is("MaxPool")) return node.output(1) != nullptr;
+  return IsComparison(node) || IsRounding(node) ||
+         IsOneOf(node, {"ArgMax", "ArgMin", "TopK", "Hardmax", "QuantizeLinear", "DynamicQuantizeLinear",
+                        "Sign", "Mod", "NonZero", "NonMaxSuppression", "Unique", "ThresholdedRelu", "Shrink",
+                        "Bernoulli", "Multinomial"});
+}
+
+bool Sums(const Node& node) {
+  return IsOneOf(node, {"Einsum", "MatMul", "Gemm", "Conv", "ConvTranspose", "ReduceSum", "ReduceMean",
+                        "CumSum", "Sum", "AveragePool", "GlobalAveragePool"});
+}
+
+Exactness::Grade Exactness::GradeOf(const Value* value) const {
+  if (!value) return Grade::kExact;
+  if (const auto found = grades_.find(value); found != grades_.end()) return found->second;
+  // What a loop carries may have come by any way.
+  const bool carried = value->is_input() && value->graph()->owner() && !IsInteger(value->type.element);
+  return carried ? Grade::kRounded : Grade::kExact;
+}
+
+Exactness::Grade Exactness::GradeOf(const Node& node, std::span<const Datum> inputs,
+                                    std::span<const Datum> outputs) const {
+  if (outputs.empty() || !outputs[0].tensor() || !node.subgraphs().empty()) return Grade::kRounded;
+  // Every run takes the same side of a step.
+  if (!IsFloat(outputs[0].tensor()->type()) || IsRounding(node)) return Grade::kExact;
+  Grade worst = Grade::kExact;
+  for (const Value* input : node.inputs()) worst = std::max(worst, GradeOf(input));
+  if (IsPlainArithmetic(node)) return worst;
+  return worst == Grade::kExact && SumsWholeNumbers(node, inputs, outputs[0]) ? Grade::kSummed
+                                                                              : Grade::kRounded;
+}
+
+void Exactness::AfterNode(const Node& node, std::span<const Datum> inputs, std::span<const Datum> outputs) {
+  const Grade grade = GradeOf(node, inputs, outputs);
+  for (const Value* output : node.outputs()) {
+    if (output) grades_[output] = grade;
+  }
+}
+
+}  // namespace onnxopt
