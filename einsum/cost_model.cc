@@ -19,11 +19,10 @@ double RoundUp(double count, double multiple) { return std::ceil(count / multipl
 
 // Whether the MatMul can read its operand through this permutation, by strides: it may swap the last two axes
 // and, between operands of one rank, bring the first axis to the second last place before that.
-// The latter fails where that axis is empty; see passes/strided_products.h.
-bool FusesIntoMatMul(Ints perm, Reader reader, bool first_may_be_empty) {
+bool FusesIntoMatMul(Ints perm, Reader reader) {
   if (perm.size() < 2 || reader < Reader::kLeft) return false;
   std::sort(perm.end() - 2, perm.end());
-  if (reader >= Reader::kBatchedLeft && perm[0] != 0 && !first_may_be_empty)
+  if (reader >= Reader::kBatchedLeft && perm[0] != 0)
     std::rotate(perm.begin(), perm.end() - 2, perm.end() - 1);
   return std::ranges::is_sorted(perm);
 }
@@ -136,9 +135,19 @@ double CostModel::Reshape(const Layout& from, const Layout& to, Reader reader) c
   return has_allowzero_ ? cost : cost + 2 * rates_.node + Node(to) + 2 * copy;
 }
 
+// Where the fused kernel would fail on an empty tensor, passes/runtime_guards.cc keeps the two nodes apart.
+bool CostModel::IsKeptFromFusing(const Layout& from, const Ints& perm, Reader reader) const {
+  // Matrices become a Gemm.
+  if (perm.size() == 2 && reader >= Reader::kBatchedLeft) return false;
+  const bool is_left = reader == Reader::kLeft || reader == Reader::kBatchedLeft;
+  const Labels& depth = from[perm.end()[is_left ? -1 : -2]];
+  if (MayBeEmpty(depth) || (perm.size() > 2 && perm[0] != 0 && MayBeEmpty(from[0]))) return true;
+  return reader == Reader::kLeft && MayBeEmpty(Flatten({from.begin(), from.end() - 2}));
+}
+
 double CostModel::Transpose(const Layout& from, const Ints& perm, Reader reader) const {
   const double count = Count(from);
-  if (FusesIntoMatMul(perm, reader, MayBeEmpty(from[0]))) {
+  if (FusesIntoMatMul(perm, reader) && !IsKeptFromFusing(from, perm, reader)) {
     const bool is_left = reader == Reader::kLeft || reader == Reader::kBatchedLeft;
     const double turned = is_left ? rates_.turned_left_element : rates_.turned_right_element;
     const bool only_swaps = perm.size() == 2 || perm[0] == 0;

@@ -62,6 +62,7 @@ class CostModel {
   double RoughProduct(const LabelSet& left, const LabelSet& right, const LabelSet& result) const;
 
  private:
+  bool IsKeptFromFusing(const Layout& from, const Ints& perm, Reader reader) const;
   double Copy(const Layout& layout) const { return 2 * rates_.streamed_element * Count(layout); }
   // Reading the part of a tensor that passes the cache's size.
   double FarRead(const Layout& layout) const;

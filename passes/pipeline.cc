@@ -7,8 +7,8 @@
 #include "graph/io/schema.h"
 #include "passes/keep_loadable.h"
 #include "passes/raise_opset.h"
+#include "passes/runtime_guards.h"
 #include "passes/session.h"
-#include "passes/strided_products.h"
 
 namespace onnxopt {
 namespace {
@@ -36,9 +36,9 @@ class Pipeline {
     for (const Pass& pass : session_.options.passes) stages.push_back(pass.stage);
     std::ranges::sort(stages);
     stages.erase(std::ranges::unique(stages).begin(), stages.end());
-    const StridedProducts given(session_.model);
+    const RuntimeGuards guards(session_.model);
     for (const Stage stage : stages) ABSL_RETURN_IF_ERROR(RunStage(stage));
-    given.GuardNewOnes(session_);
+    guards.Insert(session_);
     NoteRefusedFolds();
     return KeepLoadable(session_);
   }

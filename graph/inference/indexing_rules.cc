@@ -11,16 +11,17 @@ namespace {
 // Brings the sizes off the axis together. Runtimes skip a part that has no length without looking at its
 // other sizes, so only parts that have some must agree. `joined` has a length wherever one of its parts has.
 absl::Status Join(Context& c, Shape& joined, const Shape& part, int axis) {
-  const bool either_is_empty = std::ranges::count(part, Dim(0)) > 0 || std::ranges::count(joined, Dim(0)) > 0;
-  if (either_is_empty) {
-    if (std::ranges::count(part, Dim(0)) == 0) joined = part;
+  const auto is_empty_across = [&](const Shape& shape) { return shape[axis] != 0 && Product(shape) == 0; };
+  if (is_empty_across(joined) || is_empty_across(part)) {
+    if (!is_empty_across(part)) joined = part;
     return absl::OkStatus();
   }
-  const bool has_length = joined[axis].lower_bound() > 0;
+  const bool has_length = joined[axis].lower_bound() > 0, is_skipped = joined[axis] == 0 || part[axis] == 0;
   for (int other = 0; other < std::ssize(part); ++other) {
     if (other == axis) continue;
     Dim& size = joined[other];
-    if ((has_length && part[axis].lower_bound() > 0) || (size.is_constant() && part[other].is_constant())) {
+    const bool are_static = size.is_constant() && part[other].is_constant();
+    if ((has_length && part[axis].lower_bound() > 0) || (are_static && !is_skipped)) {
       ABSL_ASSIGN_OR_RETURN(size, c.Unify(size, part[other]));
     } else {
       c.Record(Constraint::Kind::kEqual, size, part[other]);

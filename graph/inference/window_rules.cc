@@ -34,6 +34,8 @@ absl::Status Sliding(Context& c) {
     const AxisWindow& window = (*windows)[i];
     const Dim fitting = FloorDiv(PadsToSame(c.node) ? window.size - 1 : window.room(), window.stride) + 1;
     c.Record(Constraint::Kind::kWindow, 1, fitting);
+    if (convolves && !PadsToSame(c.node) && fitting.lower_bound() < 1)
+      c.Demand(Constraint::Kind::kAtMost, 1, fitting);
     shape[i + 2] = convolves || PadsToSame(c.node) ? fitting : PoolingPlaces(c.node, window, fitting);
   }
   for (Type& output : c.outputs) output.shape = shape;
@@ -85,7 +87,7 @@ absl::Status SpaceToDepth(Context& c) {
   Shape& shape = c.out().shape.emplace(*c.shape(0));
   shape[1] = shape[1] * block * block;
   for (Dim& size : std::span(shape).subspan(2)) {
-    c.Record(Constraint::Kind::kEqual, size, FloorDiv(size, block) * block);
+    c.Demand(Constraint::Kind::kEqual, size, FloorDiv(size, block) * block);
     size = FloorDiv(size, block);
   }
   return absl::OkStatus();

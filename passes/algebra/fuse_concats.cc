@@ -69,7 +69,11 @@ Outcome Fuse(Node& node, Patch& patch, Session&) {
     i += std::max<size_t>(covering, 1);
   }
   if (parts.empty() || std::ranges::equal(parts, node.inputs())) return Decline("its parts are separate");
-  patch.ReplaceRoot(patch.Concat(parts, *axis));
+  Value* joined = patch.Concat(parts, *axis);
+  const bool drops_first = leaves[0]->rank() > *axis && (*leaves[0]->type.shape)[*axis] == 0;
+  if (drops_first && !algebra::HaveSameShape(*joined, *node.output()))
+    return Decline("where all parts are empty, the first one gives the other sizes");
+  patch.ReplaceRoot(joined);
   return kRewritten;
 }
 

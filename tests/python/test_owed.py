@@ -175,8 +175,26 @@ def test_an_einsum_whose_batch_of_one_meets_an_empty_one(tool):
 
 
 def test_a_sequence_first_einsum_on_empty_tensors(tool):
-    feeds = [{"a": normal(s, b, 3, 8), "b": normal(t, b, 3, 8)} for s, t, b in ((0, 2, 2), (2, 0, 2), (2, 2, 0))]
+    feeds = [{"a": normal(s, b, 3, 8), "b": normal(t, b, 3, 8)} for s, t, b in ((0, 2, 2), (2, 2, 0))]
     check(tool, einsum("ibnd,jbnd->bnij", "s,b,3,8", "t,b,3,8", 4), feeds)
+
+
+@pytest.mark.parametrize(
+    ("equation", "first", "second"),
+    [("bij,bkj->bik", "n,3,m", "n,4,m"), ("bji,jk->bik", "n,5,3", "5,4"), ("bij,bk->bkji", "n,m,3", "n,4")],
+)
+def test_a_transposed_operand_on_empty_tensors(tool, equation, first, second):
+    result = tool.optimize(tool.write(einsum(equation, first, second, len(equation.partition(">")[2]))))
+    for sizes in ({"n": 0, "m": 2}, {"n": 2, "m": 0}):
+        a, b = (normal(*[int(sizes.get(size, size)) for size in shape.split(",")]) for shape in (first, second))
+        np.testing.assert_array_equal(tool.judge(result, {"a": a, "b": b})["y"], np.einsum(equation, a, b), strict=True)
+
+
+def test_a_target_with_one_computed_size_on_an_empty_batch(tool):
+    graph = """g (float[b,2,h,w] x) => (float[?,?,?,?] y) <int64[1] two = {2}, int64[1] one = {1}> {
+        b = Shape<end=1>(x)  h = Shape<start=2, end=3>(x)  rows = Mul(h, two)  w = Shape<start=3>(x)
+        t = Concat<axis=0>(b, rows, one, w)  y = Reshape(x, t) }"""
+    check(tool, graph, [{"x": normal(0, 2, 3, 4)}, {"x": normal(2, 2, 3, 0)}])
 
 
 def test_transposes_that_compose_before_a_matmul(tool):

@@ -50,12 +50,22 @@ class TypeChecker : public Observer {
   SizeChoice sizes_;
 };
 
+// An Einsum may take sizes of one name as equal, although it runs where one of them is 1.
+bool BreaksAnEinsumsNames(const Model& model, const SizeChoice& sizes) {
+  return std::ranges::any_of(model.sizes.constraints(), [&](const Constraint& constraint) {
+    const std::optional<int64_t> a = Evaluate(constraint.a, sizes), b = Evaluate(constraint.b, sizes);
+    return constraint.kind == Constraint::Kind::kEqual && !constraint.conditional &&
+           EqualByName(constraint.a, constraint.b) && a != b && (a == 1 || b == 1);
+  });
+}
+
 // At sizes from 0 to 3. Only a run that succeeds as a whole counts: inference may use what later nodes
 // demand.
 std::string FindWrongType(const Model& model, uint64_t seed) {
   Random random(seed);
   SizeChoice sizes;
   for (const Wish& wish : InputWishes(model, 0, 0)) sizes[wish.symbol.id] = random.Integer(0, 3);
+  if (BreaksAnEinsumsNames(model, sizes)) return "";
   const absl::StatusOr<Feed> feed = MakeFeed(model, {sizes}, kBudget.bytes);
   if (!feed.ok()) return "";
   TypeChecker checker(sizes);

@@ -31,12 +31,13 @@ class Fault(Exception):
         self.feed = feed
 
 
-def open_session(data):
+def open_session(data, optimized):
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
     # The runtime shares a buffer between values whose sizes have the same names, and fails where those differ.
     options.enable_cpu_mem_arena = options.enable_mem_pattern = options.enable_mem_reuse = False
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if not optimized:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     return ort.InferenceSession(data, options, providers=["CPUExecutionProvider"], enable_fallback=False)
 
 
@@ -145,7 +146,7 @@ def mentions_halves(graph_or_function):
     )
 
 
-def judge(seed, folder, in_result):
+def judge(seed, folder, in_result, optimized):
     """Raises a Fault, or returns the outcome. `in_result` tells the parent which model crashed ONNX Runtime."""
     in_result.value = False
     if not (folder / f"{seed}.opt.onnx").exists():
@@ -154,7 +155,8 @@ def judge(seed, folder, in_result):
     model = onnx.load_from_string(before)
     opset = model.opset_import[0].version
     try:
-        original = open_session(before)
+        original = open_session(before, optimized=False)
+        rewritten = open_session(before, optimized=True) if optimized else None
     except Exception:
         return PROVES_NOTHING
     rng = np.random.default_rng(seed)
@@ -162,7 +164,10 @@ def judge(seed, folder, in_result):
     # The Attention fusion is the one rewrite that may give up size 0.
     for sizes, feed in make_feeds(model, rng, not mentions(after, "Attention"), mentions(before, "Einsum")):
         with contextlib.suppress(Exception):
-            runs.append((sizes, feed, original.run(None, feed)))
+            wanted = original.run(None, feed)
+            # The runtime's optimizer gets some originals wrong.
+            if not rewritten or not compare(original, feed, rewritten.run(None, feed), wanted, False, rng):
+                runs.append((sizes, feed, wanted))
     if not runs:
         return PROVES_NOTHING
 
@@ -174,7 +179,7 @@ def judge(seed, folder, in_result):
             onnx.checker.check_model(before, full_check=True)
             raise Fault(f"the checker refuses the result: {error}") from error
     try:
-        result = open_session(after)
+        result = open_session(after, optimized)
     except Exception as error:
         # ONNX Runtime drops some kernels at later opsets, which shows where --opset asks for one.
         lacking = re.search(r"implementation for (\w+)\(", str(error))
@@ -205,7 +210,8 @@ def brief(fault):
 class Court:
     """Judges in a child process, as ONNX Runtime crashes on a few graphs."""
 
-    def __init__(self, keep):
+    def __init__(self, keep, optimized):
+        self.optimized = optimized
         self.context = multiprocessing.get_context("fork")
         self.keep = keep
         self.seed = self.context.RawValue("q")
@@ -230,7 +236,7 @@ class Court:
     def work(self, folder, end):
         while self.seed.value < end:
             try:
-                self.record(judge(self.seed.value, folder, self.in_result))
+                self.record(judge(self.seed.value, folder, self.in_result, self.optimized))
             except Fault as fault:
                 self.convict(fault, folder)
 
@@ -264,11 +270,12 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--keep", type=Path, help="a folder for the models and the feed of each fault")
+    parser.add_argument("--optimized", action="store_true", help="with ONNX Runtime's own optimizations on")
     options = parser.parse_args()
     ort.set_default_logger_severity(4)
     warnings.simplefilter("ignore", RuntimeWarning)
 
-    court, totals, sound = Court(options.keep), Counter(), True
+    court, totals, sound = Court(options.keep, options.optimized), Counter(), True
     end = options.seed + options.count
     for first in range(options.seed, end, BATCH):
         count = min(BATCH, end - first)

@@ -183,7 +183,9 @@ Value* BetweenViews(Draft& d, Value* x) {
 
 }  // namespace
 
-Value* AnyTranspose(Draft& d, Value* x) { return Transpose(d, x, d.dice.Permutation(x->rank())); }
+Value* AnyTranspose(Draft& d, Value* x) {
+  return Transpose(d, x, d.dice.Permutation(std::ssize(ShapeOf(x))));
+}
 
 Recipes LayoutRecipes() {
   return {{Chain<AnyTranspose>, 3}, {Chain<AnyView>, 6}, {Chain<AnySlice>, 4},

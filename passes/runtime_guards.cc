@@ -1,0 +1,107 @@
+#include "passes/runtime_guards.h"
+
+#include <algorithm>
+
+#include "graph/node_arguments.h"
+#include "graph/op_traits.h"
+#include "passes/neighbours.h"
+#include "passes/session.h"
+
+namespace onnxopt {
+namespace {
+
+bool MayBeZero(const Dim& size) { return size.lower_bound() < 1; }
+
+std::span<const Dim> BatchOf(const Shape& shape) { return std::span(shape).first(shape.size() - 2); }
+
+// The faults of version 1.26 in a MatMul that reads this operand through a Transpose.
+bool FailsOnEmptyTensors(const Use& operand) {
+  const std::optional<Shape>&left = operand.node->input(0)->type.shape,
+        &right = operand.node->input(1)->type.shape;
+  if (!left || !right) return true;
+  if (left->size() < 2 || right->size() < 2) return false;
+  // An empty sum leaves the result unwritten.
+  if (MayBeZero(left->back()) && MayBeZero(right->end()[-2])) return true;
+  if (std::ranges::equal(BatchOf(*left), BatchOf(*right), EqualByName)) return false;
+  // Otherwise it broadcasts the batch wrongly.
+  return operand.index == 0 ? std::ranges::any_of(BatchOf(*left), MayBeZero)
+                            : right->size() > 2 && MayBeZero(right->back());
+}
+
+// The runtime's fusion looks through a Cast and a scale.
+void FindProducts(const Value& value, int steps, std::vector<Use>& products) {
+  for (const Use& use : value.uses()) {
+    if (use.node->Is("MatMul")) products.push_back(use);
+    if (steps > 0 && IsOneOf(*use.node, {"Cast", "Mul", "Div"}))
+      FindProducts(*use.node->output(), steps - 1, products);
+  }
+}
+
+// A MatMul reads by strides through a swap of the last two axes, also after the first axis has moved behind
+// the batch. It divides by the size of that axis, so a 0 there ends the process.
+bool IsExposedTranspose(const Node& node) {
+  std::optional<Ints> perm = node.Is("Transpose") ? PermutationOf(node) : std::nullopt;
+  if (!perm || perm->size() < 2 || !IsFloat(node.output()->type.element)) return false;
+  std::sort(perm->end() - 2, perm->end());
+  const bool moves_first = perm->front() != 0;
+  if (moves_first) std::rotate(perm->begin(), perm->end() - 2, perm->end() - 1);
+  if (!std::ranges::is_sorted(*perm)) return false;
+
+  std::vector<Use> products;
+  FindProducts(*node.output(), 2, products);
+  const std::optional<Shape>& shape = node.input(0)->type.shape;
+  if (moves_first && (!shape || shape->empty() || MayBeZero(shape->front()))) return !products.empty();
+  return std::ranges::any_of(products, FailsOnEmptyTensors);
+}
+
+// The runtime puts a -1 in the place of a target's only computed size, which fails beside a size of 0.
+bool IsExposedReshape(const Node& node) {
+  const Node* join = node.Is("Reshape") ? ProducedBy(node.input(1), "Concat") : nullptr;
+  if (!join || !join->output()->type.contents || !node.output()->type.shape) return false;
+  const Shape &target = *join->output()->type.contents, &result = *node.output()->type.shape;
+  const auto is_size = [](const Dim& size) { return size.lower_bound() >= 0; };
+  if (target.size() != result.size() || !std::ranges::all_of(target, is_size) ||
+      std::ranges::count_if(target, &Dim::is_constant) + 1 != std::ssize(target)) {
+    return false;
+  }
+  for (size_t axis = 0; axis < target.size(); ++axis) {
+    if (target[axis] == 0 && MayBeZero(result[axis])) return true;
+  }
+  return false;
+}
+
+bool IsExposed(const Node& node) { return IsExposedTranspose(node) || IsExposedReshape(node); }
+
+// A value keeps its name for as long as it holds the same numbers.
+std::string KeyOf(const Node& node) {
+  return absl::StrCat(node.output()->name, " ", node.input(1) ? node.input(1)->name : "");
+}
+
+Value* Guarded(const Node& node, Patch& patch) {
+  if (node.Is("Reshape"))
+    return patch.Op("Reshape", {node.input(0), patch.Op("Abs", {node.input(1)})}, node.attributes);
+  Value* transposed = patch.Op("Transpose", {node.input(0)}, node.attributes);
+  return patch.Op("Reshape", {transposed, patch.Vector(Ints(PermutationOf(node)->size(), 0))});
+}
+
+}  // namespace
+
+RuntimeGuards::RuntimeGuards(const Model& original) {
+  ForEachNode(*original.graph, [&](const Node& node) {
+    if (IsExposed(node)) given_.insert(KeyOf(node));
+  });
+}
+
+void RuntimeGuards::Insert(Session& session) const {
+  std::vector<Node*> exposed;
+  ForEachMutableNode(*session.model.graph, [&](Node& node) {
+    if (IsExposed(node) && !given_.contains(KeyOf(node))) exposed.push_back(&node);
+  });
+  for (Node* node : exposed) {
+    Patch patch(session.model, *node);
+    patch.ReplaceRoot(Guarded(*node, patch));
+    session.rewriter.Apply(patch);
+  }
+}
+
+}  // namespace onnxopt
