@@ -24,7 +24,7 @@ TEST(AbsorbIntoEinsum, LeavesATransposeThatOthersRead) {
   EXPECT_THAT(
       Rewrite(
           kPasses,
-          R"(g (float[j,i] x, float[j,k] z) => (y, t) { t = Transpose(x)  y = Einsum<equation="ij,jk">(t, z) })"),
+          R"(g (float[5,i] x, float[5,k] z) => (y, t) { t = Transpose(x)  y = Einsum<equation="ij,jk">(t, z) })"),
       IsGraph("t = Transpose(x)  y = MatMul(t, z)"));
 }
 

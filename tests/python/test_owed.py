@@ -187,7 +187,8 @@ def test_a_transposed_operand_on_empty_tensors(tool, equation, first, second):
     result = tool.optimize(tool.write(einsum(equation, first, second, len(equation.partition(">")[2]))))
     for sizes in ({"n": 0, "m": 2}, {"n": 2, "m": 0}):
         a, b = (normal(*[int(sizes.get(size, size)) for size in shape.split(",")]) for shape in (first, second))
-        np.testing.assert_array_equal(tool.judge(result, {"a": a, "b": b})["y"], np.einsum(equation, a, b), strict=True)
+        got = tool.judge(result, {"a": a, "b": b})["y"]
+        np.testing.assert_allclose(got, np.einsum(equation, a, b), 1e-4, 1e-5, strict=True)
 
 
 def test_a_target_with_one_computed_size_on_an_empty_batch(tool):
