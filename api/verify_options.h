@@ -25,6 +25,7 @@ absl::StatusOr<VerifyOptions> VerifyOptionsFor(const Model& original, const Opti
   for (const ValueSource& feed : given.feeds) {
     ABSL_ASSIGN_OR_RETURN(options.feeds.emplace_back(), ReadInputs(original, feed));
   }
+  for (const Feed& feed : options.feeds) AllowFor(feed, options.budget);
   if (const ProgressCallback& progress = given.progress) {
     options.progress = [&progress](int run, int64_t done, int64_t total) {
       progress({absl::StrCat("verifying, run ", run), done, total});

@@ -9,6 +9,9 @@
 namespace onnxopt {
 namespace {
 
+// In a budget's nanoseconds, for each element.
+constexpr double kComparingWork = 20, kPerturbingWork = 15;
+
 constexpr int kNoiseRuns = 4;
 // Hundreds of further cases are judged, often on a few elements each, and what they look for is gross.
 constexpr int kNoiseRunsOfFurtherCases = 10;
@@ -109,8 +112,9 @@ class Baseline::Recorder : public Observer {
   // A rewrite may change the rounding before a choice of the largest element, or before a cast to 8-bit
   // floats. On what a user gives, those must hold too.
   bool IsExactStep(const Node& node) const {
-    const bool is_choice = IsOneOf(node, {"ArgMax", "ArgMin", "TopK", "Hardmax", "MaxPool", "NonMaxSuppression"}) ||
-                           (IsOneOf(node, {"Cast", "CastLike"}) && IsFloat(node.output()->type.element));
+    const bool is_choice =
+        IsOneOf(node, {"ArgMax", "ArgMin", "TopK", "Hardmax", "MaxPool", "NonMaxSuppression"}) ||
+        (IsOneOf(node, {"Cast", "CastLike"}) && IsFloat(node.output()->type.element));
     const bool counts = !IsRandom(node) && (!is_choice || baseline_.options_.origin == Origin::kGiven);
     return counts &&
            std::ranges::all_of(node.inputs(), [&](const Value* input) { return exactness_.IsExact(input); });
@@ -149,6 +153,9 @@ class Baseline::NoiseMeter : public Observer {
     }
     if (perturbs_) {
       ABSL_RETURN_IF_ERROR(Perturb(node, inputs, outputs, random_));
+      for (const Datum& output : outputs) {
+        if (output.tensor()) ChargeElements(baseline_.budget(), {output.tensor(), 1}, kPerturbingWork);
+      }
     }
     for (size_t i = 0; baseline_.options_.keep_all && i < outputs.size(); ++i) {
       const auto kept = node.output(i) ? baseline_.values_.find(Moment{node.output(i)->name, now.visit})
@@ -173,7 +180,10 @@ absl::Status Baseline::Record() {
   Recorder recorder(*this);
   ABSL_ASSIGN_OR_RETURN(const std::vector<Datum> outputs,
                         Run(model_, feed_, {.budget = options_.budget, .observer = &recorder}));
-  for (const Datum& output : outputs) outputs_.push_back(Observe(output));
+  for (const Datum& output : outputs) {
+    outputs_.push_back(Observe(output));
+    ChargeElements(options_.budget, output.Tensors(), kComparingWork);
+  }
   return absl::OkStatus();
 }
 
@@ -224,7 +234,9 @@ void Baseline::MeasureNoise() {
 Comparison Baseline::Judge(const Observation& observation, const Datum& got) {
   Comparison comparison = Compare(observation.value, got, observation.noise);
   // More runs could not make up for so much.
-  const auto is_hopeless = [&] { return options_.origin == Origin::kFurther && noise_runs_ >= 3 && comparison.excess > kHopelessExcess; };
+  const auto is_hopeless = [&] {
+    return options_.origin == Origin::kFurther && noise_runs_ >= 3 && comparison.excess > kHopelessExcess;
+  };
   while (!comparison.agrees && comparison.may_be_noise && !is_hopeless() && MeasureMoreNoise())
     comparison = Compare(observation.value, got, observation.noise);
   return comparison;

@@ -12,6 +12,10 @@ constexpr double kWorkPerFirstByte = kSecond / 1000, kFirstBytes = 240e3, kWorkP
 // The original's run, the other model's, and a float64 run that takes twice as long.
 constexpr double kRunsInTrial = 4;
 
+double WorkFor(double bytes) {
+  return kWorkPerFirstByte * std::min(bytes, kFirstBytes) + kWorkPerByte * bytes;
+}
+
 }  // namespace
 
 Budget BudgetFor(const Model& model, bool has_feed) {
@@ -27,10 +31,22 @@ Budget BudgetFor(const Model& model, bool has_feed) {
   ForEachNode(*model.graph, [&](const Node&) { ++nodes; });
   constexpr auto kMost = static_cast<double>(kUsualBudgetBytes);
   const double bytes = has_feed ? kMost : std::min((256 << 20) + 256 * weights, kMost);
-  return {.work = kLeastWork + kWorkPerNode * nodes + kWorkPerFirstByte * std::min(weights, kFirstBytes) +
-                  kWorkPerByte * weights,
+  return {.work = kLeastWork + kWorkPerNode * nodes + WorkFor(weights),
           .bytes = static_cast<int64_t>(bytes + 4 * largest),
           .spent = std::make_shared<double>(0)};
+}
+
+void AllowFor(const Feed& feed, Budget& budget) {
+  double bytes = 0;
+  for (const auto& [name, datum] : feed) {
+    for (const Tensor& tensor : datum.Tensors()) bytes += static_cast<double>(tensor.bytes().size());
+  }
+  budget.work += WorkFor(bytes);
+}
+
+void ChargeElements(const Budget& budget, std::span<const Tensor> tensors, double work_per_element) {
+  if (!budget.spent) return;
+  for (const Tensor& tensor : tensors) *budget.spent += work_per_element * static_cast<double>(tensor.size());
 }
 
 Budget ShareOf(const Budget& whole) {

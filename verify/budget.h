@@ -16,6 +16,12 @@ inline constexpr int64_t kUsualBudgetBytes = int64_t{4} << 30;
 // copies, and the budgets made from it below, keep one account of what is spent.
 Budget BudgetFor(const Model& model, bool has_feed);
 
+// Adds time for a feed that the user gave, as for weights of that size.
+void AllowFor(const Feed& feed, Budget& budget);
+
+// Adds to the account what the verifier does with these tensors beside the run, which it never stops.
+void ChargeElements(const Budget& budget, std::span<const Tensor> tensors, double work_per_element);
+
 // A part of what is left, which leaves room for the runs that are compared with this one. A budget that keeps
 // no account holds for each run, and comes back as it is.
 Budget ShareOf(const Budget& whole);

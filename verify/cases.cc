@@ -62,9 +62,11 @@ absl::StatusOr<Feed> MakeFeed(const Model& model, const Case& made, const Budget
         Evaluate(Product(input->type.shape.value_or(Shape())), made.draw.sizes).value_or(1);
     work += kWorkPerInput + kWorkPerElement * static_cast<double>(elements);
   }
-  if (work > ShareOf(budget).work) return OverBudget("the inputs would take too long to make");
-  if (budget.spent) *budget.spent += work;
+  // Inputs that pass the limit on memory get that message, which names them.
+  const bool may_fit = work / kWorkPerElement * sizeof(double) <= static_cast<double>(budget.bytes);
+  if (may_fit && work > ShareOf(budget).work) return OverBudget("the inputs would take too long to make");
   ABSL_ASSIGN_OR_RETURN(Feed feed, MakeFeed(model, made.draw, budget.bytes));
+  if (budget.spent) *budget.spent += work;
   for (const Edit& edit : made.edits) {
     if (!feed.contains(edit.input->name)) {
       ABSL_ASSIGN_OR_RETURN(feed[edit.input->name], edit.input->weight->Load());

@@ -44,7 +44,7 @@ void OrdinaryRuns::Run() {
 absl::Status OrdinaryRuns::Try(const SizeChoice& sizes, Style style) {
   tried_.insert(sizes);
   const Draw draw{sizes, style, draws_++};
-  const absl::StatusOr<Feed> feed = MakeFeed(inquiry_.first, draw, inquiry_.budget.bytes);
+  const absl::StatusOr<Feed> feed = MakeFeed(inquiry_.first, Case{draw}, inquiry_.budget);
   const NodeListener progress = progress_(inquiry_);
   const auto after_node = [&](const Node& node, std::span<const Datum> inputs,
                               std::span<const Datum> outputs) {

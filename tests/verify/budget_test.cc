@@ -44,5 +44,20 @@ TEST(Budget, GrowsWithTheWeights) {
   EXPECT_GT(ShareOf(BudgetFor(model, false)).work, 6e10);
 }
 
+TEST(Budget, GrowsWithAGivenFeed) {
+  Budget budget = BudgetFor(Inferred("g (float[n] x) => (y) { y = Neg(x) }"), true);
+  AllowFor({{"x", Tensor::Scalar(1.0f)}}, budget);
+  EXPECT_LT(budget.work, 1e10);
+  AllowFor({{"x", Tensor::Of({100'000}, std::vector<float>(100'000))}}, budget);
+  EXPECT_GT(ShareOf(budget).work, 6e10);
+}
+
+TEST(Budget, CountsMakingTheInputsAndComparingTheOutputs) {
+  const Model model = Inferred("g (float[100000] x) => (y) { y = Identity(x) }");
+  const Budget budget = BudgetFor(model, false);
+  const Verdict verdict = Must(Verify(model, model, {.budget = budget}));
+  EXPECT_GT(*budget.spent, 50 * 100'000.0 * static_cast<double>(verdict.runs.size()));
+}
+
 }  // namespace
 }  // namespace onnxopt
