@@ -98,6 +98,10 @@ bool PassesFirstInputOn(const Node& node) {
 
 Value* UnchangedInput(const Node& node, const Sensitivity& sensitivity) {
   if (!node.input(0) || !node.output()) return nullptr;
+  // ONNX Runtime computes these in double, which rounds a large integer.
+  if (node.input(0)->type.element == DataType::kInt64 &&
+      IsOneOf(node, {"Pow", "ReduceMean", "ReduceProd", "ReduceSum"}))
+    return nullptr;
   if (node.Is("Where")) return ChosenBranch(node);
   if (IsOneOf(node, {"Add", "Sub", "Mul", "Div", "Pow", "And", "Or", "Xor"}))
     return UnchangedOperand(node, sensitivity);

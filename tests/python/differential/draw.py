@@ -75,8 +75,8 @@ class Draw(random.Random):
         self.disputed = False
         # A version of ONNX Runtime reads stray memory or gives no steady result. It is not run, and nothing may fold.
         self.erratic = False
-        # The shares of the sizes that may be declared dynamic.
-        self.dynamic_shares = [0, 0, 0.5, 1]
+        # ONNX Runtime's versions give different shapes, so no one form serves both once a dynamic size is pinned.
+        self.static_only = False
         # How far integers may differ, where they come from rounding.
         self.slack = 0
         outputs = self.drawer.draw(self)

@@ -151,7 +151,7 @@ def check_inference(case, variant):
 def check_pinning(case, plain):
     """Static sizes let ONNX Runtime's loader see more. The result must still fit a value of the same shape."""
     y = plain.wanted[0]
-    if not isinstance(y, np.ndarray) or y.ndim == 0 or y.size == 0:
+    if case.static_only or not isinstance(y, np.ndarray) or y.ndim == 0 or y.size == 0:
         return
     joined = Draw(case.op, case.number)
     joined.outputs = [joined.node(joined.outputs[0], y, op="Concat", axis=0)]
@@ -198,7 +198,7 @@ def judge(op, seed):
         attempt(check_kernel_runs, plain)
     attempt(check_pinning, plain)
     constants = {name for name in case.inputs if case.chance(0.85 if name in case.arguments else 0.1)}
-    mixed = Variant(case, constants, dynamic=case.choice(case.dynamic_shares), like=plain.wanted)
+    mixed = Variant(case, constants, dynamic=0 if case.static_only else case.choice([0, 0, 0.5, 1]), like=plain.wanted)
     if mixed.wanted is not None:
         attempt(check_inference, mixed)
         attempt(check_raising, mixed)

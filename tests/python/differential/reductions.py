@@ -3,12 +3,6 @@
 from differential.draw import draws
 
 
-def declare_if_empty(d, x):
-    """ONNX Runtime 1.26 misshapes some reductions of an empty tensor. A dynamic size is not given up for that."""
-    if x.size == 0:
-        d.dynamic_shares = [0]
-
-
 @draws(
     """ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum
        ReduceSumSquare""",
@@ -20,14 +14,14 @@ def reduce(d):
     axes = d.maybe(axes + axes[:1] if d.chance(0.05) else axes, 0.8)
     # ONNX Runtime 1.26 crashes when it casts such a result back.
     x = x.astype("float32") if x.size == 0 and x.dtype == "float16" else x
-    declare_if_empty(d, x)
+    d.static_only = x.size == 0
     return d.node(x, axes=axes, keepdims=d.flag(), noop_with_empty_axes=d.flag())
 
 
 @draws("ArgMax ArgMin Hardmax LogSoftmax LpNormalization Softmax", cases=5)
 def along_axis(d):
     x = d.tensor(d.shape(1))
-    declare_if_empty(d, x)
+    d.static_only = x.size == 0
     d.erratic = d.op == "LpNormalization" and x.size == 0
     return d.node(x, axis=d.maybe(d.axis(x.ndim)), keepdims=d.flag(), select_last_index=d.flag(), p=d.option(1, 2))
 

@@ -9,7 +9,9 @@ from differential.draw import FLOATS, code_of, draws, ints
 def dft(d):
     x = d.tensor([*d.shape(2, 3, 1, 6), d.randint(1, 2)])
     axis = d.maybe(d.signed(d.randrange(x.ndim - 1), x.ndim))
-    return d.node(x, dft_length=ints(d.option(1, 3, 4, 8)), axis=axis, inverse=d.flag(), onesided=d.option(0, 1))
+    inverse, onesided = d.flag(), d.option(0, 1)
+    d.static_only = bool(inverse and onesided)
+    return d.node(x, dft_length=ints(d.option(1, 3, 4, 8)), axis=axis, inverse=inverse, onesided=onesided)
 
 
 @draws("STFT", cases=10)
