@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "graph/node_arguments.h"
-#include "graph/op_traits.h"
-#include "passes/neighbours.h"
+#include "passes/algebra/matching.h"
 #include "passes/session.h"
 
 namespace onnxopt {
@@ -41,7 +40,7 @@ void FindProducts(const Value& value, int steps, std::vector<Use>& products) {
 // the batch. It divides by the size of that axis, so a 0 there ends the process.
 bool IsExposedTranspose(const Node& node) {
   std::optional<Ints> perm = node.Is("Transpose") ? PermutationOf(node) : std::nullopt;
-  if (!perm || perm->size() < 2 || !IsFloat(node.output()->type.element)) return false;
+  if (!perm || node.output()->rank() < 2 || !IsFloat(node.output()->type.element)) return false;
   std::sort(perm->end() - 2, perm->end());
   const bool moves_first = perm->front() != 0;
   if (moves_first) std::rotate(perm->begin(), perm->end() - 2, perm->end() - 1);
@@ -70,7 +69,17 @@ bool IsExposedReshape(const Node& node) {
   return false;
 }
 
-bool IsExposed(const Node& node) { return IsExposedTranspose(node) || IsExposedReshape(node); }
+// Version 1.26 moves a Pad of zeros into the MaxPool after it, whose padding is not zeros.
+bool IsExposedPad(const Node& node) {
+  const Node* reader = node.Is("Pad") ? SoleReader(node.output()) : nullptr;
+  return reader && reader->Is("MaxPool") && node.output()->rank() > 0 &&
+         node.attributes.String("mode", "constant") == "constant" && node.attributes.Float("value") == 0 &&
+         (!node.input(2) || algebra::UniformElement(node.input(2)) == 0);
+}
+
+bool IsExposed(const Node& node) {
+  return IsExposedTranspose(node) || IsExposedReshape(node) || IsExposedPad(node);
+}
 
 // A value keeps its name for as long as it holds the same numbers.
 std::string KeyOf(const Node& node) {
@@ -80,8 +89,8 @@ std::string KeyOf(const Node& node) {
 Value* Guarded(const Node& node, Patch& patch) {
   if (node.Is("Reshape"))
     return patch.Op("Reshape", {node.input(0), patch.Op("Abs", {node.input(1)})}, node.attributes);
-  Value* transposed = patch.Op("Transpose", {node.input(0)}, node.attributes);
-  return patch.Op("Reshape", {transposed, patch.Vector(Ints(PermutationOf(node)->size(), 0))});
+  Value* copy = algebra::Reapply(patch, node, algebra::InputsOf(node))->output();
+  return patch.Op("Reshape", {copy, patch.Vector(Ints(node.output()->rank(), 0))});
 }
 
 }  // namespace

@@ -1,7 +1,9 @@
-// ONNX Runtime's own optimizer fuses some pairs of nodes into a form that fails on empty tensors. Many rules
+// ONNX Runtime's own optimizer fuses some pairs of nodes into a form that is wrong, mostly on empty
+// tensors. Many rules
 // can bring such a pair together, and each removes a node that changes nothing, so this comes after them all:
 //   t = Transpose(x)  y = MatMul(t, w)        ->  y = MatMul(Reshape(t, {0,0,0}), w)
 //   s = Concat({0}, n)  y = Reshape(x, s)     ->  y = Reshape(x, Abs(s))
+//   t = Pad(x, p)  y = MaxPool(t)             ->  y = MaxPool(Reshape(t, {0,0,0,0}))
 #pragma once
 
 #include <string>

@@ -102,6 +102,9 @@ Value* NegatedTerm(const Node& node, Patch& patch) {
 
 // Mul(x, 1 / Sqrt(v)) -> Div(x, Sqrt(v)). The reciprocal of a root cannot overflow, as others can.
 Value* ReciprocalFactor(const Node& node, Patch& patch) {
+  // ONNX Runtime may make a normalization of the quotient, which fails where the last axis is 0 or
+  // broadcasts.
+  if (node.output()->rank() > 0 && node.output()->type.shape->back().lower_bound() < 2) return nullptr;
   for (int side = 0; node.Is("Mul") && side < 2; ++side) {
     const Node* inverse = SoleReader(node.input(side)) ? node.input(side)->producer() : nullptr;
     if (!inverse ||
