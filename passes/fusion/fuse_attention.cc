@@ -14,6 +14,8 @@ namespace onnxopt {
 namespace {
 
 constexpr int kAttentionOpset = 23;
+// ONNX Runtime runs the operator's body from here on, which masks in another way than its kernel.
+constexpr int kOpsetWithoutKernel = 25;
 constexpr int kMaxSteps = 12;
 
 // What stands between the two products.
@@ -170,6 +172,7 @@ class Fusion {
     std::vector<Value*> inputs = {query, key, value};
     if (mask_) {
       if (type_ != DataType::kFloat) return Decline("runtimes add a float16 mask in different precisions");
+      if (patch_.opset() >= kOpsetWithoutKernel) return Decline("runtimes differ on a mask at this opset");
       KeepMaskedRows();
       inputs.push_back(WithFullMatrix(query, key));
     }

@@ -261,6 +261,7 @@ TEST(FuseAttention, TakesAMaskWhoseBatchALaterReshapeBounds) {
 
 TEST(FuseAttention, HoldsBack) {
   EXPECT_THAT(Attend("p = Softmax(s)", "float m", 22), IsUnchanged());
+  EXPECT_THAT(Attend("a = Add(s, m)  p = Softmax(a)", "float[b,1,s,5] m", 25), IsUnchanged());
   EXPECT_THAT(Attend("p = Softmax<axis=2>(s)"), IsUnchanged());
   EXPECT_THAT(Attend("d = Mul(s, minus)  p = Softmax(d)"), IsUnchanged());
   EXPECT_THAT(Attend("a = Where(keep, s, low)  p = Softmax(a)"), IsUnchanged());
