@@ -118,13 +118,6 @@ class Pipeline {
     return true;
   }
 
-  bool ShowsLastBit(const Patch& patch) const {
-    return std::ranges::any_of(patch.replacements(), [&](const Replacement& replacement) {
-      return session_.sensitivity.LeadsToStep(replacement.old) ||
-             session_.sensitivity.ShowsSignOfZero(replacement.old);
-    });
-  }
-
   absl::Status Visit(Node& node) {
     std::optional<Patch> patch;
     for (const Pass* pass : RulesFor(node.op)) {
@@ -132,7 +125,7 @@ class Pipeline {
       if (!patch || !patch->empty()) patch.emplace(session_.model, node);
       session_.running_pass = pass->name;
       Outcome outcome = pass->rule(node, *patch, session_);
-      if (outcome.declined.empty() && pass->rounds_differently && ShowsLastBit(*patch))
+      if (outcome.declined.empty() && pass->rounds_differently && session_.sensitivity.ShowsLastBit(*patch))
         outcome = Decline("a rounding, a comparison or a divisor follows, where the last bit would show");
       if (!outcome.declined.empty()) {
         if (session_.options.on_decline && !pass->ops.empty())

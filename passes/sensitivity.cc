@@ -18,9 +18,12 @@ bool IsStep(const Node& node, size_t input) {
   }
   // Their scales and limits decide a size.
   if (IsOneOf(node, {"Resize", "Upsample"})) return input > 0;
-  return IsOneOf(node, {"Floor", "Ceil", "Round", "Sign", "Mod", "Equal", "Less", "LessOrEqual", "Greater",
-                        "GreaterOrEqual", "QuantizeLinear", "DynamicQuantizeLinear", "Range", "NonZero",
-                        "OneHot", "ThresholdedRelu", "Shrink", "Unique"});
+  return IsOneOf(node, {"Floor",   "Ceil",           "Round",          "Sign",
+                        "Mod",     "Equal",          "Less",           "LessOrEqual",
+                        "Greater", "GreaterOrEqual", "QuantizeLinear", "DynamicQuantizeLinear",
+                        "Range",   "NonZero",        "OneHot",         "ThresholdedRelu",
+                        "Shrink",  "ArgMax",         "ArgMin",         "Hardmax",
+                        "TopK",    "Unique"});
 }
 
 bool IsDivisor(const Node& node, size_t input) {
@@ -112,6 +115,20 @@ bool KeepsSignOfZero(const Node& node) {
                                          "Atan", "Asinh", "Atanh", "Erf", "Softsign", "Gelu"});
 }
 
+// Whether this product reads the result of another. Its last bit then depends on the runtime already.
+bool IsSecondProduct(const Node& node) {
+  constexpr size_t kMaxSearched = 32;
+  if (!IsProduct(node)) return false;
+  std::vector<const Value*> sources(node.inputs().begin(), node.inputs().end());
+  for (size_t i = 0; i < std::min(sources.size(), kMaxSearched); ++i) {
+    const Node* producer = sources[i] ? sources[i]->producer() : nullptr;
+    if (!producer || !IsFloat(sources[i]->type.element) || IsStep(*producer, 0)) continue;
+    if (IsProduct(*producer)) return true;
+    sources.insert(sources.end(), producer->inputs().begin(), producer->inputs().end());
+  }
+  return false;
+}
+
 size_t IndexIn(std::span<Value* const> values, const Value* value) {
   return std::ranges::find(values, value) - values.begin();
 }
@@ -174,6 +191,14 @@ void Sensitivity::MarkFrom(const Node& node) {
     if (IsPole(node, i)) Mark(kPole, node.input(i), 0);
     if (IsDivisor(node, i)) Mark(kSignOfZero, node.input(i), 0);
   }
+}
+
+bool Sensitivity::ShowsLastBit(const Patch& patch) const {
+  const auto shows = [&](const Replacement& replacement) {
+    return LeadsToStep(replacement.old) || ShowsSignOfZero(replacement.old);
+  };
+  return std::ranges::any_of(patch.replacements(), shows) &&
+         std::ranges::none_of(patch.draft().nodes(), IsSecondProduct);
 }
 
 void Sensitivity::Refresh() {

@@ -18,6 +18,8 @@ class Sensitivity {
   // Call it before the patch is applied: the new values lead where the old ones did.
   void Inherit(const Patch& patch);
 
+  // Whether a step or a divisor would show that the patch rounds in another way than what it replaces.
+  bool ShowsLastBit(const Patch& patch) const;
   // Whether a rounding, a Cast to an integer or a comparison reads it, with nothing between but plain
   // arithmetic and one product at most. Such arithmetic can land exactly on a step, as pixels and counts do.
   bool LeadsToStep(const Value* value) const { return marks_[kStep].contains(value); }

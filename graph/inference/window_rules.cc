@@ -34,8 +34,6 @@ absl::Status Sliding(Context& c) {
     const AxisWindow& window = (*windows)[i];
     const Dim fitting = FloorDiv(PadsToSame(c.node) ? window.size - 1 : window.room(), window.stride) + 1;
     c.Record(Constraint::Kind::kWindow, 1, fitting);
-    if (convolves && !PadsToSame(c.node) && fitting.lower_bound() < 1)
-      c.Demand(Constraint::Kind::kAtMost, 1, fitting);
     shape[i + 2] = convolves || PadsToSame(c.node) ? fitting : PoolingPlaces(c.node, window, fitting);
   }
   for (Type& output : c.outputs) output.shape = shape;

@@ -153,6 +153,14 @@ TEST(ConcatScatters, KeepsGapsWrapsAndReductions) {
   EXPECT_THAT(Rewrite("concat-scatters", Assignment("[1,2]", R"(<reduction="add">)")), IsUnchanged());
 }
 
+TEST(SimplifyElementwise, DividesByARootUnlessAStepFollowsOrTheLastAxisIsOpen) {
+  constexpr std::string_view kQuotient = "a = Exp(z)  r = Sqrt(a)  b = Reciprocal(r)  y = Mul(x, b)";
+  Check("simplify-elementwise", "(float[n,3] x, float[n,1] z) => (y)",
+        {{kQuotient, "t1 = Exp(z)  t2 = Sqrt(t1)  y = Div(x, t2)"},
+         {"r = Sqrt(z)  b = Reciprocal(r)  q = Mul(x, b)  y = Floor(q)", ""}});
+  Check("simplify-elementwise", "(float[n] x, float[n] z) => (y)", {{kQuotient, ""}});
+}
+
 TEST(SimplifyElementwise, AppliesIdentities) {
   Check("simplify-elementwise", "(float[n] x, float[n] z, bool[n] c, int64[n] k) => (y)",
         {{"a = Neg(x)  b = Neg(a)  y = Tanh(b)", "y = Tanh(x)"},
@@ -164,8 +172,6 @@ TEST(SimplifyElementwise, AppliesIdentities) {
          {"a = Where(c, one, z)  y = Where(c, x, a)", "y = Where(c, x, z)"},
          {"a = Where(c, yes, no)  y = Not(a)", "y = Not(c)"},
          {"a = Neg(x)  y = Add(a, z)", "y = Sub(z, x)"},
-         {"a = Exp(z)  r = Sqrt(a)  b = Reciprocal(r)  y = Mul(x, b)",
-          "t1 = Exp(z)  t2 = Sqrt(t1)  y = Div(x, t2)"},
          {"m = Cast<to=1>(c)  a = Mul(x, m)  y = Mul(m, a)", "t1 = Cast<to=1>(c)  y = Mul(x, t1)"},
          {"a = Add(k, i1)  y = Add(i2, a)", "y = Add(k, 3)"},
          {"a = Min(x, one)  y = Min(a, zero)", "y = Min(x, 0)"},

@@ -10,6 +10,18 @@ Rewritten Fold(std::string_view graph) { return Rewrite("fold-into-weights", gra
 constexpr std::string_view kStatistics =
     "float[4] s = {}, float[4] t = {}, float[4] mean = {}, float[4] var = {1,2,3,4}";
 
+TEST(FoldIntoWeights, FoldsBeforeAStepOnlyIntoASecondProduct) {
+  const auto scales = [](std::string_view source) {
+    return Rewrite("fold-into-weights",
+                   absl::StrCat("g (float[n,3] x) => (y) <float[3,3] v = {}, float[3,3] w = {},",
+                                "float s = {0.3}> { h = ", source,
+                                "  r = Relu(h)  p = MatMul(r, w)  q = Mul(p, s)  y = Floor(q) }"))
+        .Count("Mul");
+  };
+  EXPECT_EQ(scales("Neg(x)"), 1);
+  EXPECT_EQ(scales("MatMul(x, v)"), 0);
+}
+
 TEST(FoldIntoWeights, FoldsBatchNormalizationIntoConv) {
   EXPECT_THAT(Fold(StrCat("g (float[n,2,5] x) => (float[n,4,3] y) <float[4,2,3] w = {}, ", kStatistics,
                           "> { c = Conv(x, w)  y = BatchNormalization(c, s, t, mean, var) }")),

@@ -135,7 +135,7 @@ Value* Assignment(Draft& d, Value* x) {
   if (d.dice.Chance(0.2)) std::swap(columns[0], columns[1]);
   Shape shape = ShapeOf(x);
   shape[1] = 2;
-  Value* updates = d.Operand(ElementOf(x), shape);
+  Value* updates = d.dice.Coin() ? d.Op("Abs", {Slice(d, x, {0}, {2}, {1})}) : d.Operand(ElementOf(x), shape);
   Value* sizes = Slice(d, d.Op("Shape", {updates}), {0}, {2}, {0});
   Value* rows = d.Op("Range", {number(0), Squeeze(d, SizeOf(d, updates, 0), {0}), number(1)});
   const auto spread = [&](Value* indices) { return Unsqueeze(d, d.Op("Expand", {indices, sizes}), {2}); };

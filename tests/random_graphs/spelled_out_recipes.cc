@@ -199,11 +199,14 @@ Value* Attention(Draft& d, Value* x) {
   if (d.dice.Coin()) keys.rbegin()[1] = d.AnySize();
   if (d.dice.Chance(0.1)) keys[d.dice.Integer(0, q->rank() - 3)] = 1;
   if (grouped) keys.back() = 4;
+  const bool attends_to_itself = d.dice.Chance(0.6);
   const int64_t heads = from_tokens ? d.dice.OneOf({2, 4}) : 0;
   const std::optional<Dim> past =
       from_tokens && d.dice.Chance(0.3) ? std::optional(d.AnySize()) : std::nullopt;
   const auto key_or_value = [&] {
-    Value* y = d.Operand(type, keys);
+    // Inputs of their own may have another batch, whatever its name.
+    Value* y =
+        attends_to_itself ? d.Op("Tanh", {grouped ? Slice(d, q, {0}, {4}, {2}) : q}) : d.Operand(type, keys);
     if (from_tokens) y = SplitHeads(d, y, grouped ? heads / 2 : heads);
     if (past) {
       Shape cache = ShapeOf(y);
@@ -232,7 +235,7 @@ Value* Attention(Draft& d, Value* x) {
 
 Recipes SpelledOutRecipes() {
   return {{Gelu, 2},    {Activation, 3},       {LayerNorm, 3}, {GroupNorm, 1},
-          {Softmax, 1}, {RotaryOnAnyInput, 1}, {Attention, 3}};
+          {Softmax, 1}, {RotaryOnAnyInput, 1}, {Attention, 5}};
 }
 
 }  // namespace onnxopt::random_graphs
