@@ -142,7 +142,12 @@ Value* Rotary(Draft& d, Value* x) {
                                            {shape[0], 1, shape[2], half},
                                            {1, shape[1], 1, half},
                                            {1, shape[1], shape[2], half}});
-  Value *cos = d.Operand(type, table), *sin = d.Operand(type, table);
+  // A table that is an input of its own may widen x, whatever the names of its sizes.
+  const bool from_x = table.size() == 4 && table[0] == shape[0] && table[1] == 1 && d.dice.Chance(0.7);
+  const auto make_table = [&](const char* op) {
+    return from_x ? d.Op(op, {Slice(d, x, {0, 0}, {1, half}, {1, 3})}) : d.Operand(type, table);
+  };
+  Value *cos = make_table("Cos"), *sin = make_table("Sin");
   Values halves = d.dice.Coin()
                       ? Split(d, x, 3, {half, half})
                       : Values{Slice(d, x, {0}, {half}, {3}), Slice(d, x, {half}, {kToTheEnd}, {3})};
@@ -160,6 +165,7 @@ Value* Rotary(Draft& d, Value* x) {
 }
 
 Value* RotaryOnAnyInput(Draft& d, Value* x) {
+  Require(d.opset() >= 23 || d.dice.Chance(0.2));
   if (x->rank() != 4) x = d.Input(d.workshop().float_type, {d.AnySize(), 2, d.AnySize(), 6});
   if (StaticSize(x, 3) != 6 || d.dice.Coin()) return Rotary(d, x);
   return Concat(d, {Rotary(d, Slice(d, x, {0}, {4}, {3})), Slice(d, x, {4}, {6}, {3})}, 3);
@@ -235,7 +241,7 @@ Value* Attention(Draft& d, Value* x) {
 
 Recipes SpelledOutRecipes() {
   return {{Gelu, 2},    {Activation, 3},       {LayerNorm, 3}, {GroupNorm, 1},
-          {Softmax, 1}, {RotaryOnAnyInput, 1}, {Attention, 5}};
+          {Softmax, 1}, {RotaryOnAnyInput, 3}, {Attention, 5}};
 }
 
 }  // namespace onnxopt::random_graphs
