@@ -109,8 +109,8 @@ class Baseline::Recorder : public Observer {
   }
 
  private:
-  // A rewrite may change the rounding before a choice of the largest element, or before a cast to 8-bit
-  // floats. On what a user gives, those must hold too.
+  // Other tools freely change the rounding before a choice of the largest element, or before a cast to 8-bit
+  // floats, so those count only on what a user gives.
   bool IsExactStep(const Node& node) const {
     const bool is_choice =
         IsOneOf(node, {"ArgMax", "ArgMin", "TopK", "Hardmax", "MaxPool", "NonMaxSuppression"}) ||

@@ -54,9 +54,9 @@ absl::StatusOr<Tensor> Edited(const Tensor& tensor, const Edit& edit) {
 }  // namespace
 
 absl::StatusOr<Feed> MakeFeed(const Model& model, const Case& made, const Budget& budget) {
-  // In the units of a Budget: for choosing the sizes, and for drawing each element.
-  constexpr double kWorkPerConstraint = 500, kWorkPerInput = 5000, kWorkPerElement = 40;
-  double work = kWorkPerConstraint * static_cast<double>(model.sizes.constraints().size());
+  // In the units of a Budget: for each input, and for drawing each element.
+  constexpr double kWorkPerInput = 5000, kWorkPerElement = 40;
+  double work = 0;
   for (const Value* input : model.graph->inputs()) {
     const int64_t elements =
         Evaluate(Product(input->type.shape.value_or(Shape())), made.draw.sizes).value_or(1);
@@ -79,6 +79,29 @@ absl::StatusOr<Feed> MakeFeed(const Model& model, const Case& made, const Budget
     if (!datum.is_nothing()) datum = datum.tensor() ? Datum(tensors[0]) : Datum(tensors);
   }
   return feed;
+}
+
+Case Resized(const Model& model, Case made, const std::vector<int>& symbols, int64_t size,
+             const Budget& budget) {
+  constexpr double kMostWork = 2e7;
+  const double allowance = std::min(ShareOf(budget).work, kMostWork);
+  if (allowance <= 0) return made;
+  std::vector<Wish> wishes = InputWishes(model, 1, 1);
+  const auto is_turned = [&](const Wish& wish) { return std::ranges::count(symbols, wish.symbol.id) > 0; };
+  for (Wish& wish : wishes) wish.size = is_turned(wish) ? size : made.draw.sizes[wish.symbol.id];
+  // The search gives way at the later wishes first.
+  std::ranges::stable_partition(wishes, is_turned);
+  const auto choose = [&](Aim aim) {
+    double left = allowance;
+    made.draw.sizes = ChooseSizes(model.sizes, wishes, aim, left);
+    if (budget.spent) *budget.spent += allowance - left;
+  };
+  const bool parts_a_name = std::ranges::any_of(wishes, [&](const Wish& wish) {
+    return !is_turned(wish) && !wish.symbol.name.empty() && wish.symbol.name == wishes[0].symbol.name;
+  });
+  if (!parts_a_name) choose(Aim::kMatching);
+  if (parts_a_name || made.draw.sizes[symbols[0]] != size) choose(Aim::kNearest);
+  return made;
 }
 
 bool IsEditable(const Value& input) {

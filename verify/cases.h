@@ -38,6 +38,11 @@ struct Case {
 // Numbers beyond an input's type stop at its limits. The work goes to the budget's account.
 absl::StatusOr<Feed> MakeFeed(const Model& model, const Case& made, const Budget& budget);
 
+// The case with these symbols at this size, and the other sizes as near to what they were as they can be.
+// The work goes to the budget's account, and once that is spent the case comes back as it is.
+Case Resized(const Model& model, Case made, const std::vector<int>& symbols, int64_t size,
+             const Budget& budget);
+
 // Whether edits by an amount apply to it. A large default is a weight, and is left alone.
 bool IsEditable(const Value& input);
 

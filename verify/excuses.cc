@@ -158,7 +158,8 @@ bool OnlyTiesDiffer(Baseline& baseline, const Nodes& followed, const Model& seco
 
 bool OverflowMayDiffer(const Baseline& baseline, const Model& second) {
   const Overflows ours = OverflowsOf(baseline.model(), baseline), theirs = OverflowsOf(second, baseline);
-  return ours.count != theirs.count || (ours.sums_infinity && theirs.sums_infinity);
+  const int summing = ours.sums_infinity + theirs.sums_infinity;
+  return ours.count != theirs.count || summing == 2 || (summing == 1 && ours.count > 0);
 }
 
 }  // namespace onnxopt

@@ -238,11 +238,12 @@ class Explorer {
     bool counted = false;
     for (const Value* input : solver.InputsOf({value})) {
       if (!CanGoOn() || !counted_.emplace(input, count).second) continue;
-      TryAll(CountingCases(inquiry_.first, start, *input, count));
+      TryAll(CountingCases(inquiry_.first, start, Allowed(), *input, count));
       counted |= !IsFloat(input->type.element);
     }
     // An index that comes of floats, as a nearest code does, is left to chance.
-    if (!counted && IsInteger(value->type.element) && CanGoOn()) TryAll(FreshDraws(inquiry_.first, start));
+    if (!counted && IsInteger(value->type.element) && CanGoOn())
+      TryAll(FreshDraws(inquiry_.first, start, Allowed()));
   }
 
   // Rounding can be wrong at a few whole numbers only, and a remainder at a few sizes.
@@ -254,7 +255,7 @@ class Explorer {
     if (rounds) Count(start, *task.solver, operand, kWholeNumbers);
     if (task.solver->dependencies().FollowsSizes(operand) && CanGoOn() &&
         !std::exchange(counted_sizes_, true))
-      TryAll(CountingSizes(inquiry_.first, start));
+      TryAll(CountingSizes(inquiry_.first, start, Allowed()));
   }
 
   void Expand(const Start& start) {
@@ -267,7 +268,8 @@ class Explorer {
       if (is_first(task)) Pursue(task, made);
     }
     is_urgent_ = !options_.focus.empty() || (options_.only_branches && HasUnreached());
-    if (start.enters_new_graph && CanGoOn()) TryAll(Variations(inquiry_.first, inquiry_.second, made));
+    if (start.enters_new_graph && CanGoOn())
+      TryAll(Variations(inquiry_.first, inquiry_.second, made, Allowed()));
     if (options_.only_branches) return;
     for (const Task& task : tasks) {
       if (!is_first(task)) Pursue(task, made);

@@ -8,19 +8,21 @@
 #include "verify/explorer.h"
 #include "verify/goals.h"
 #include "verify/regions.h"
-#include "verify/solver.h"
 
 namespace onnxopt {
 namespace {
 
 // In the units of a Budget, which are about nanoseconds.
-constexpr double kLeastAllowance = 1.5e8, kMostAllowance = 1.5e9, kReserve = 4e9, kMostConfirmation = 3e10;
+constexpr double kLeastAllowance = 1.5e8, kMostAllowance = 1.5e9, kReserve = 4e9;
+constexpr double kLeastConfirmation = 2e10, kMostConfirmation = 4e10;
 // Of the ordinary runs' work.
 constexpr double kRegionShare = 0.25, kBranchShare = 1, kConfirmationShare = 8;
 // A model is explored whole where the allowance buys this many trials, and with the reserve where it has
 // no more nodes than this.
 constexpr double kLeastTrials = 20;
 constexpr size_t kFewNodes = 64;
+// A region is left out unless its allowance covers reading its weights this often.
+constexpr double kLeastReadings = 2;
 
 // The most that may be spent on one purpose.
 double Within(const Budget& budget, double work) {
@@ -76,6 +78,17 @@ Candidate CandidateOf(Region region, const Fingerprints& fingerprints) {
   return candidate;
 }
 
+double WeightBytesOf(const Region& region) {
+  double bytes = 0;
+  for (const Region::Side* side : {&region.first, &region.second}) {
+    for (const Node* node : side->nodes) {
+      for (const Value* input : node->inputs())
+        bytes += input && input->constant() ? static_cast<double>(input->constant()->byte_size()) : 0;
+    }
+  }
+  return bytes;
+}
+
 class RegionSearch {
  public:
   RegionSearch(Inquiry& whole, const OrdinaryRuns& ordinary, const Pairing& pairing, double work)
@@ -84,7 +97,8 @@ class RegionSearch {
         cutter_(whole.first, whole.second, pairing, ordinary.fingerprints(), start_.draw.sizes),
         allowance_(Within(whole.budget, std::clamp(kRegionShare * work, kLeastAllowance, kMostAllowance))),
         reserve_(Within(whole.budget, kReserve)),
-        confirmation_(Within(whole.budget, std::clamp(kConfirmationShare * work, kReserve, kMostConfirmation))) {
+        confirmation_(Within(whole.budget,
+                             std::clamp(kConfirmationShare * work, kLeastConfirmation, kMostConfirmation))) {
     // Layers repeat, and one of each kind is enough.
     std::vector<Candidate> all;
     for (const ValuePair& root : pairing.changed) {
@@ -118,6 +132,10 @@ class RegionSearch {
  private:
   // The sizes at which the region's sides differ, if they do.
   std::optional<SizeChoice> Differs(const Region& region, double allowance, bool may_use_reserve) {
+    // Cutting it out reads its weights, and so does each run.
+    const double reading = WeightBytesOf(region);
+    if (kLeastReadings * reading > allowance + (may_use_reserve ? 2 * reserve_ : 0)) return std::nullopt;
+    (may_use_reserve ? reserve_ : allowance_) -= reading;
     const auto models = cutter_.CutOut(region);
     if (!models.ok()) return std::nullopt;
     Verdict verdict;
@@ -139,7 +157,8 @@ class RegionSearch {
     Case resized = start_;
     for (const auto& [symbol, size] : sizes) resized.draw.sizes[symbol] = size;
     for (const auto& [symbol, size] : sizes) {
-      if (size != start_.draw.sizes.at(symbol)) resized = Resized(whole_.first, resized, {symbol}, size);
+      if (size != start_.draw.sizes.at(symbol))
+        resized = Resized(whole_.first, resized, {symbol}, size, whole_.budget);
     }
     if (resized.draw.sizes != start_.draw.sizes) options.first_cases = {resized};
     confirmation_ -= Explore(whole_, start_, options).work;

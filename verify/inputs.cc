@@ -169,16 +169,11 @@ absl::StatusOr<Tensor> MakeTensor(const Value& value, DataType type, Ints shape,
 }
 
 absl::StatusOr<Feed> MakeFeed(const Model& model, const Draw& draw, int64_t max_bytes) {
-  Random random(draw.number);
-  Feed feed;
+  // All sizes are checked before any element is drawn.
+  std::map<const Value*, Ints> shapes;
   for (const Value* input : model.graph->inputs()) {
+    if (input->weight) continue;
     const Type& type = input->type;
-    if (input->weight) {
-      if (draw.number % 2 == 1 && IsFloat(type.element) && IsPlainNumber(type.element)) {
-        ABSL_ASSIGN_OR_RETURN(feed[input->name], Override(*input->weight, random));
-      }
-      continue;
-    }
     if (type.element == DataType::kUndefined || std::ranges::count(type.containers, Container::kOther) > 0) {
       return Unsupported("input '", input->name, "' is of a type that cannot be made up: ", ToString(type));
     }
@@ -189,7 +184,20 @@ absl::StatusOr<Feed> MakeFeed(const Model& model, const Draw& draw, int64_t max_
         CheckedByteSize(type.element == DataType::kString ? type.element : DataType::kDouble, shape);
     if (!bytes.ok() || (max_bytes -= *bytes) < 0)
       return OverBudget("input '", input->name, "' is too large: ", Describe(type.element, shape));
+    shapes[input] = std::move(shape);
+  }
 
+  Random random(draw.number);
+  Feed feed;
+  for (const Value* input : model.graph->inputs()) {
+    const Type& type = input->type;
+    if (input->weight) {
+      if (draw.number % 2 == 1 && IsFloat(type.element) && IsPlainNumber(type.element)) {
+        ABSL_ASSIGN_OR_RETURN(feed[input->name], Override(*input->weight, random));
+      }
+      continue;
+    }
+    const Ints& shape = shapes.at(input);
     if (type.contents) {
       Ints elements;
       for (const Dim& dim : *type.contents) elements.push_back(Evaluate(dim, draw.sizes).value_or(1));

@@ -8,7 +8,6 @@ namespace onnxopt {
 namespace {
 
 constexpr size_t kMaxNodes = 200;
-constexpr int64_t kMaxLoadedBytes = 64 << 20;
 
 // Null unless the value is a weight, or inference knows its elements.
 std::optional<Weight> ConstantOf(const Value& value) {
@@ -39,7 +38,7 @@ void AddSide(const Region::Side& side, const Value* root, Cloner& cloner, Graph&
     if (const std::optional<Weight> weight =
             cloner.Has(value) || is_inside ? std::nullopt : ConstantOf(*value)) {
       // A weight that is a recipe would be computed again in every run.
-      const absl::StatusOr<Tensor> tensor = weight->byte_size() <= kMaxLoadedBytes ? weight->Load() : OverBudget();
+      const absl::StatusOr<Tensor> tensor = weight->Load();
       Value* copy = graph.AddInitializer(value->name, tensor.ok() ? *tensor : *weight);
       copy->type = value->type;
       cloner.Map(value, copy);

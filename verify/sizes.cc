@@ -9,6 +9,7 @@ namespace {
 using Kind = Constraint::Kind;
 
 constexpr int64_t kMaxEvaluations = 50'000;
+constexpr size_t kNearCandidates = 4;
 // Each preference that cannot be met costs a whole search.
 constexpr int kMaxUnmetPreferences = 12;
 constexpr size_t kMaxNamesGivenUp = 6;
@@ -18,6 +19,11 @@ bool Holds(const Constraint& constraint, const SizeChoice& sizes) {
   if (!a || !b) return false;
   if (constraint.kind == Kind::kAtMost || constraint.kind == Kind::kWindow) return *a <= *b;
   return *a == *b || (constraint.kind == Kind::kBroadcasts && (*a == 1 || *b == 1));
+}
+
+// Of checking it once.
+double WorkOf(const Constraint& constraint) {
+  return 100 + 25 * static_cast<double>(constraint.a.complexity() + constraint.b.complexity());
 }
 
 std::set<int> SymbolIds(const Constraint& constraint) {
@@ -59,13 +65,15 @@ std::vector<Group> GroupsOf(const std::vector<Wish>& wishes) {
 class Search {
  public:
   // The constraints involve only the groups' symbols, and at least one.
-  Search(const std::vector<Constraint>& constraints, const std::vector<Group>& groups, Aim aim)
-      : groups_(groups), aim_(aim), checks_(groups.size()) {
+  Search(const std::vector<Constraint>& constraints, const std::vector<Group>& groups, Aim aim,
+         double& allowance)
+      : groups_(groups), aim_(aim), allowance_(allowance), checks_(groups.size()) {
     std::map<int, int> position;
     for (int i = 0; i < std::ssize(groups); ++i) {
       for (const int id : groups[i].ids) position[id] = i;
     }
     for (const Constraint& constraint : constraints) {
+      allowance_ -= 4 * WorkOf(constraint);
       std::set<int> involved;
       for (const int id : SymbolIds(constraint)) involved.insert(position[id]);
       checks_[*involved.rbegin()].push_back({&constraint, involved});
@@ -74,6 +82,12 @@ class Search {
 
   std::optional<SizeChoice> Run() {
     std::set<int> culprits;
+    if (Assign(0, culprits)) return choice_;
+    if (evaluations_ <= kMaxEvaluations) return std::nullopt;
+    // The later sizes have used up the search, though a small change of an earlier one may do.
+    evaluations_ = 0;
+    stays_near_ = true;
+    culprits.clear();
     return Assign(0, culprits) ? std::optional(choice_) : std::nullopt;
   }
 
@@ -94,6 +108,7 @@ class Search {
       });
     }
     for (int64_t size = 96; size <= 8192; size += size < 1024 ? 16 : 256) sizes.push_back(size);
+    if (stays_near_) sizes.resize(kNearCandidates);
     for (const Check& check : checks_[index]) {
       for (const Dim* side : {&check.constraint->a, &check.constraint->b}) {
         if (const std::optional<int64_t> size = Evaluate(*side, choice_);
@@ -109,10 +124,11 @@ class Search {
     if (index == std::ssize(groups_)) return true;
     const std::vector<int>& ids = groups_[index].ids;
     for (int64_t size : Candidates(index)) {
-      if (evaluations_ > kMaxEvaluations) break;
+      if (evaluations_ > kMaxEvaluations || allowance_ < 0) break;
       for (const int id : ids) choice_[id] = size;
       const auto broken = std::ranges::find_if(checks_[index], [&](const Check& check) {
         ++evaluations_;
+        allowance_ -= WorkOf(*check.constraint);
         return !Holds(*check.constraint, choice_);
       });
       std::set<int> blamed;
@@ -134,10 +150,12 @@ class Search {
 
   const std::vector<Group>& groups_;
   Aim aim_;
+  double& allowance_;
   // Under the last group that they involve.
   std::vector<std::vector<Check>> checks_;
   SizeChoice choice_;
   int64_t evaluations_ = 0;
+  bool stays_near_ = false;
 };
 
 }  // namespace
@@ -150,10 +168,16 @@ std::optional<int64_t> Evaluate(const Dim& dim, const SizeChoice& sizes) {
 }
 
 SizeChoice ChooseSizes(const SizeFacts& facts, const std::vector<Wish>& wishes, Aim aim) {
+  double allowance = std::numeric_limits<double>::infinity();
+  return ChooseSizes(facts, wishes, aim, allowance);
+}
+
+SizeChoice ChooseSizes(const SizeFacts& facts, const std::vector<Wish>& wishes, Aim aim, double& allowance) {
   SizeChoice wished;
   for (const Wish& wish : wishes) wished[wish.symbol.id] = wish.size;
   std::vector<Constraint> required, preferred;
   for (const Constraint& constraint : facts.constraints()) {
+    allowance -= 2 * WorkOf(constraint);
     if (!std::ranges::all_of(SymbolIds(constraint), [&](int id) { return wished.contains(id); })) continue;
     (constraint.conditional ? preferred : required).push_back(constraint);
     if (constraint.kind == Kind::kBroadcasts) preferred.push_back({Kind::kEqual, constraint.a, constraint.b});
@@ -164,18 +188,18 @@ SizeChoice ChooseSizes(const SizeFacts& facts, const std::vector<Wish>& wishes, 
   std::ranges::stable_partition(
       preferred, [](const Constraint& constraint) { return constraint.kind == Kind::kWindow; });
   std::vector<Group> groups = GroupsOf(wishes);
-  std::optional<SizeChoice> choice = Search(required, groups, aim).Run();
+  std::optional<SizeChoice> choice = Search(required, groups, aim, allowance).Run();
   // One name after the other is given up, and then all are.
   std::set<std::string> apart;
   const size_t group_count = groups.size();
   for (const Wish& wish : wishes) {
     if (choice || apart.size() == kMaxNamesGivenUp || !apart.insert(wish.symbol.name).second) continue;
     groups = GroupsOf(wishes, [&](const std::string& name) { return name == wish.symbol.name; });
-    if (groups.size() > group_count) choice = Search(required, groups, aim).Run();
+    if (groups.size() > group_count) choice = Search(required, groups, aim, allowance).Run();
   }
   if (!choice && group_count < wishes.size()) {
     groups = GroupsOf(wishes, [](const std::string&) { return true; });
-    choice = Search(required, groups, Aim::kNearest).Run();
+    choice = Search(required, groups, Aim::kNearest, allowance).Run();
   }
   if (!choice || aim == Aim::kNearest) return choice.value_or(wished);
 
@@ -183,11 +207,11 @@ SizeChoice ChooseSizes(const SizeFacts& facts, const std::vector<Wish>& wishes, 
   for (const Constraint& preference : preferred) {
     required.push_back(preference);
     if (Holds(preference, *choice)) continue;
-    if (std::optional<SizeChoice> better = Search(required, groups, aim).Run()) {
+    if (std::optional<SizeChoice> better = Search(required, groups, aim, allowance).Run()) {
       choice = std::move(better);
     } else {
       required.pop_back();
-      if (++unmet == kMaxUnmetPreferences) break;
+      if (++unmet == kMaxUnmetPreferences || allowance < 0) break;
     }
   }
   return *choice;

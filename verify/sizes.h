@@ -32,6 +32,9 @@ enum class Aim {
 // Symbols with the same name and the same wish get the same size, where the constraints allow that.
 // Constraints on other symbols are ignored. Where none of the choices meets the rest, the wishes come back.
 SizeChoice ChooseSizes(const SizeFacts& facts, const std::vector<Wish>& wishes, Aim aim);
+// The same with less patience: it takes its work, in the units of a Budget, from `allowance`, and stops
+// searching at 0.
+SizeChoice ChooseSizes(const SizeFacts& facts, const std::vector<Wish>& wishes, Aim aim, double& allowance);
 
 // The sizes of the model's inputs, once each. One whose name is ever on a first axis starts from `batch`,
 // the rest from `other`.

@@ -71,7 +71,7 @@ class Search {
 
   Case At(double amount) const {
     return knob_.input ? start_.With({knob_.input, knob_.kind, amount})
-                       : Resized(first_, start_, knob_.symbols, static_cast<int64_t>(amount));
+                       : Resized(first_, start_, knob_.symbols, static_cast<int64_t>(amount), budget_);
   }
 
   // False where the run does not get as far as the goal's node.
@@ -192,7 +192,8 @@ class Search {
       // Further off too: rounding may absorb a last place, and two positions past a limit differ from one.
       const double margin = IsWhole() ? 2 : std::max(std::abs(low), 1.0) / 512;
       amounts.insert(amounts.end(), {Snap(high + margin), Snap(low - margin)});
-      if (!knob_.input) amounts.push_back(Snap(2 * high + 1));
+      // The sizes past the level tell most, and the allowance may not cover all.
+      if (!knob_.input) amounts.insert(amounts.begin(), {Snap(high + 1), Snap(2 * high + 1)});
     }
     std::vector<Case> cases;
     for (auto amount = amounts.begin(); amount != amounts.end(); ++amount) {
@@ -265,21 +266,6 @@ std::vector<Knob> Solver::KnobsFor(const Goal& goal) const {
 
 Solution Solver::Solve(const Goal& goal, const Knob& knob, const Case& start, const Budget& budget) const {
   return Search(first_, model_, goal, knob, start, budget).Run(/*may_be_empty=*/goal.node->Is("If"));
-}
-
-Case Resized(const Model& model, Case made, const std::vector<int>& symbols, int64_t size) {
-  std::vector<Wish> wishes = InputWishes(model, 1, 1);
-  const auto is_turned = [&](const Wish& wish) { return std::ranges::count(symbols, wish.symbol.id) > 0; };
-  for (Wish& wish : wishes) wish.size = is_turned(wish) ? size : made.draw.sizes[wish.symbol.id];
-  // The search gives way at the later wishes first.
-  std::ranges::stable_partition(wishes, is_turned);
-  const bool parts_a_name = std::ranges::any_of(wishes, [&](const Wish& wish) {
-    return !is_turned(wish) && !wish.symbol.name.empty() && wish.symbol.name == wishes[0].symbol.name;
-  });
-  if (!parts_a_name) made.draw.sizes = ChooseSizes(model.sizes, wishes, Aim::kMatching);
-  if (parts_a_name || made.draw.sizes[symbols[0]] != size)
-    made.draw.sizes = ChooseSizes(model.sizes, wishes, Aim::kNearest);
-  return made;
 }
 
 }  // namespace onnxopt

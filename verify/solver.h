@@ -40,7 +40,4 @@ class Solver {
   Dependencies dependencies_;
 };
 
-// The case with these symbols at this size, and the other sizes as near to what they were as they can be.
-Case Resized(const Model& model, Case made, const std::vector<int>& symbols, int64_t size);
-
 }  // namespace onnxopt

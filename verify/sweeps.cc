@@ -5,7 +5,6 @@
 
 #include "graph/numbers.h"
 #include "graph/op_traits.h"
-#include "verify/solver.h"
 
 namespace onnxopt {
 namespace {
@@ -61,16 +60,16 @@ void AddIntegers(const Model& model, const Case& start, std::vector<Case>& cases
   }
 }
 
-void AddSizes(const Model& model, const Case& start, std::vector<Case>& cases) {
+void AddSizes(const Model& model, const Case& start, const Budget& budget, std::vector<Case>& cases) {
   const std::vector<std::vector<int>> groups = AtMost(kMaxSizes, SameNamedSymbols(model));
   for (const std::vector<int>& group : groups) {
     for (const int symbol : group.size() > 1 ? AtMost(kMaxSizes, group) : std::vector<int>()) {
       for (const int64_t size : {start.draw.sizes.at(symbol) + 2, int64_t{1}})
-        cases.push_back(Resized(model, start, {symbol}, size));
+        cases.push_back(Resized(model, start, {symbol}, size, budget));
     }
   }
   for (const int64_t size : {1, 4, 33}) {
-    for (const std::vector<int>& group : groups) cases.push_back(Resized(model, start, group, size));
+    for (const std::vector<int>& group : groups) cases.push_back(Resized(model, start, group, size, budget));
   }
 }
 
@@ -105,7 +104,8 @@ Constants ConstantsIn(const Model& model) {
 }
 
 // This covers the thresholds of operators that have no goals.
-void AddConstants(const Model& first, const Model& second, const Case& start, std::vector<Case>& cases) {
+void AddConstants(const Model& first, const Model& second, const Case& start, const Budget& budget,
+                  std::vector<Case>& cases) {
   Constants ours = ConstantsIn(first), theirs = ConstantsIn(second);
   std::vector<double> unshared;
   std::ranges::set_symmetric_difference(ours.numbers, theirs.numbers, std::back_inserter(unshared));
@@ -115,9 +115,9 @@ void AddConstants(const Model& first, const Model& second, const Case& start, st
     for (const double shift : {x, -x}) cases.push_back(WithEach(start, floats, Kind::kShift, shift));
     if (x != std::floor(x)) continue;
     for (const Value* input : integers) cases.push_back(start.With({input, Kind::kFill, x}));
-    for (const std::vector<int>& group :
-         x > 8 ? AtMost(kMaxSizes, SameNamedSymbols(first)) : decltype(SameNamedSymbols(first))())
-      cases.push_back(Resized(first, start, group, static_cast<int64_t>(x) + 2));
+    if (x <= 8) continue;
+    for (const std::vector<int>& group : AtMost(kMaxSizes, SameNamedSymbols(first)))
+      cases.push_back(Resized(first, start, group, static_cast<int64_t>(x) + 2, budget));
   }
   ours.strings.merge(theirs.strings);
   for (const Value* input : first.graph->inputs()) {
@@ -145,11 +145,12 @@ int64_t ElementsOf(const Value& input, const Case& made) {
 }
 
 // With its first dynamic size grown, which is often the batch and so costs least.
-Case Enlarged(const Model& model, const Case& start, const Value& input, int64_t elements) {
+Case Enlarged(const Model& model, const Case& start, const Budget& budget, const Value& input,
+              int64_t elements) {
   const int64_t now = std::max<int64_t>(ElementsOf(input, start), 1);
   for (const std::vector<int>& group : SameNamedSymbols(model)) {
     const int64_t size = start.draw.sizes.at(group[0]);
-    Case larger = Resized(model, start, group, std::max(size, elements * size / now));
+    Case larger = Resized(model, start, group, std::max(size, elements * size / now), budget);
     if (ElementsOf(input, larger) > now) return larger;
   }
   return start;
@@ -157,21 +158,23 @@ Case Enlarged(const Model& model, const Case& start, const Value& input, int64_t
 
 }  // namespace
 
-std::vector<Case> Variations(const Model& first, const Model& second, const Case& start) {
+std::vector<Case> Variations(const Model& first, const Model& second, const Case& start,
+                             const Budget& budget) {
   std::vector<Case> cases;
   AddMagnitudes(first, start, cases);
   AddMasks(first, start, cases);
-  AddSizes(first, start, cases);
+  AddSizes(first, start, budget, cases);
   AddIntegers(first, start, cases);
   AddNonFinite(first, second, start, cases);
-  AddConstants(first, second, start, cases);
+  AddConstants(first, second, start, budget, cases);
   return cases;
 }
 
-std::vector<Case> CountingCases(const Model& model, const Case& start, const Value& input, int64_t count) {
+std::vector<Case> CountingCases(const Model& model, const Case& start, const Budget& budget,
+                                const Value& input, int64_t count) {
   std::vector<Case> cases;
   // The model may refuse the larger size, so a few cases keep the one that is known to work.
-  const Case larger = Enlarged(model, start, input, std::min(count, kManyElements));
+  const Case larger = Enlarged(model, start, budget, input, std::min(count, kManyElements));
   for (const Case* base : {&larger, &start}) {
     const int64_t stride = std::max<int64_t>(ElementsOf(input, *base), 1);
     const int64_t most = base == &start && larger.draw.sizes != start.draw.sizes ? 16 : kMaxCases;
@@ -181,19 +184,20 @@ std::vector<Case> CountingCases(const Model& model, const Case& start, const Val
   return cases;
 }
 
-std::vector<Case> FreshDraws(const Model& model, const Case& start) {
+std::vector<Case> FreshDraws(const Model& model, const Case& start, const Budget& budget) {
   if (model.graph->inputs().empty()) return {};
-  std::vector<Case> cases(kMaxCases / 4, Enlarged(model, start, *model.graph->inputs()[0], kManyElements));
+  std::vector<Case> cases(kMaxCases / 4,
+                          Enlarged(model, start, budget, *model.graph->inputs()[0], kManyElements));
   int number = start.draw.number;
   for (Case& made : cases) made.draw.number = number += 2;
   return cases;
 }
 
-std::vector<Case> CountingSizes(const Model& model, const Case& start) {
+std::vector<Case> CountingSizes(const Model& model, const Case& start, const Budget& budget) {
   std::vector<Case> cases;
   const std::vector<std::vector<int>> groups = AtMost(4, SameNamedSymbols(model));
   for (int64_t size = 2; !groups.empty() && std::ssize(cases) < kMaxCases; ++size) {
-    for (const std::vector<int>& group : groups) cases.push_back(Resized(model, start, group, size));
+    for (const std::vector<int>& group : groups) cases.push_back(Resized(model, start, group, size, budget));
   }
   return cases;
 }

@@ -112,8 +112,8 @@ def test_a_refusal_carries_the_report_even_through_a_pickle(tmp_path):
 
 
 def test_a_difference_raises_in_optimize_and_is_false_in_simplify():
-    # The lowering takes the two sizes of j as equal, which this feed belies.
-    model = parse('g (float[2,p] a, float[q,4] b) => (float[2,4] y) { y = Einsum<equation="ij,jk->ik">(a, b) }')
+    # An Einsum's label is taken as equal on axes of one name, which this feed belies.
+    model = parse('g (float[2,p] a, float[p,4] b) => (float[2,4] y) { y = Einsum<equation="ij,jk->ik">(a, b) }')
     feed = {"a": np.ones((2, 1), np.float32), "b": np.ones((3, 4), np.float32)}
     with pytest.raises(onnx_opt.VerificationError, match="differs from the original") as raised:
         onnx_opt.optimize(model, feed=feed)

@@ -237,6 +237,13 @@ TEST(Cancellation, AtAThresholdRaisesNoAlarm) {
               Passes());
 }
 
+TEST(Overflow, InAReorderedProductRaisesNoAlarm) {
+  EXPECT_THAT(VerifyEdit(R"(g (float16[3] a, float16[3] b) => (y) <float k = {0.001}> {
+                              h = Cast<to=10>(k)  s = Mul(a, h)  y = Mul(s, b) })",
+                         "s = Mul(a, h)  y = Mul(s, b)", "p = Mul(a, b)  y = Mul(p, h)"),
+              Passes());
+}
+
 TEST(GivenFeeds, ComeBeforeTheGeneratedOnes) {
   const Model model = Must(ModelOf("g (float[n] x) => (y) { y = Sin(x) }"));
   const auto feed = [](int64_t size) { return Feed{{"x", Tensor::Of({size}, std::vector<float>(size, 1))}}; };
