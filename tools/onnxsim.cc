@@ -84,6 +84,12 @@ absl::Status DropOutputs(const std::vector<std::string>& unused, const OnnxModel
 absl::Status MakeTestFeed(const OnnxsimArguments& arguments, const OnnxModel& model,
                           OptimizeOptions& options) {
   if (arguments.test_shapes.empty() && arguments.test_values.empty()) return absl::OkStatus();
+  // Seeding pins sizes by name, which a whole feed need not heed.
+  const auto is_given = [&](const std::string& name) { return arguments.test_values.contains(name); };
+  if (std::ranges::all_of(model.input_names(), is_given) && arguments.test_shapes.empty()) {
+    options.feeds.emplace_back(arguments.test_values);
+    return absl::OkStatus();
+  }
   SeededFeedOptions seeding{.shapes = arguments.test_shapes, .dims = options.dims};
   for (const auto& [name, value] : arguments.test_values) {
     if (const auto* tensor = std::get_if<TensorData>(&value)) seeding.shapes[name] = tensor->shape;
