@@ -11,10 +11,19 @@ bool IsOneOf(const Node& node, std::initializer_list<std::string_view> ops) {
   return node.domain.empty() && std::ranges::find(ops, node.op) != ops.end();
 }
 
+bool IsElementwise(const Node& node) {
+  // Earlier opsets broadcast by other rules, or not at all.
+  return HasTrait(node, kElementwise) && node.output() &&
+         node.opset >= (IsOneOf(node, {"Max", "Mean", "Min", "Sum"}) ? 8 : 7);
+}
+
+bool OnlyMovesElements(const Node& node) {
+  return HasTrait(node, kMoves) && node.attributes.String("reduction", "none") == "none";
+}
+
 bool IsRandom(const Node& node) {
   if (node.Is("Dropout")) return node.opset < 7 || (node.input(2) && KnownInts(node.input(2)) != Ints{0});
-  return IsOneOf(node, {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli",
-                        "Multinomial"});
+  return HasTrait(node, kRandom);
 }
 
 bool IsPure(const Node& node) {

@@ -1,22 +1,20 @@
-// Kinds of operators that passes and verification treat alike.
+// Kinds of nodes: the operator table, with what attributes and the opset add to it.
 #pragma once
 
 #include <initializer_list>
 #include <string_view>
 
 #include "graph/model.h"
+#include "graph/operator_table.h"
 
 namespace onnxopt {
 
 bool IsOneOf(const Node& node, std::initializer_list<std::string_view> ops);
-// Leaves the elements in their order.
-inline bool OnlyReshapes(const Node& node) {
-  return IsOneOf(node, {"Reshape", "Squeeze", "Unsqueeze", "Flatten"});
-}
-// Runtimes match these with their neighbours to run in integers, so they stay exactly where they are.
-inline bool IsQuantization(const Node& node) {
-  return IsOneOf(node, {"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear"});
-}
+inline bool OnlyReshapes(const Node& node) { return HasTrait(node, kReshapes); }
+inline bool IsQuantization(const Node& node) { return HasTrait(node, kQuantizes); }
+// With today's rules of broadcasting.
+bool IsElementwise(const Node& node);
+bool OnlyMovesElements(const Node& node);
 bool IsRandom(const Node& node);
 // Whether it is one of ONNX's operators that gives the same outputs for the same inputs, subgraphs included.
 bool IsPure(const Node& node);

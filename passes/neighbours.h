@@ -1,6 +1,7 @@
 // Which node makes a value, and which read it.
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "graph/graph.h"
@@ -27,6 +28,17 @@ inline Node* PrivateProducer(const Value* value, std::string_view op) {
 inline Node* SoleReader(const Value* value) {
   Node* reader = value && IsPrivate(value) ? value->uses()[0].node : nullptr;
   return reader && !reader->is_sink() && reader->graph() == value->graph() ? reader : nullptr;
+}
+
+// The operands of a binary node that commutes, whichever side its constant stands on.
+struct WithConstant {
+  Value *variable, *constant;
+};
+inline std::optional<WithConstant> SplitConstant(const Node& node) {
+  if (node.inputs().size() != 2) return std::nullopt;
+  if (node.input(1)->constant()) return WithConstant{node.input(0), node.input(1)};
+  if (node.input(0)->constant()) return WithConstant{node.input(1), node.input(0)};
+  return std::nullopt;
 }
 
 }  // namespace onnxopt

@@ -33,7 +33,7 @@ bool IsNeutral(const Node& node, int operand, const Sensitivity& sensitivity) {
 }
 
 Value* UnchangedOperand(const Node& node, const Sensitivity& sensitivity) {
-  if (!algebra::IsElementwise(node)) return nullptr;
+  if (!IsElementwise(node)) return nullptr;
   for (const int operand : {1, 0}) {
     Value* x = node.input(1 - operand);
     if (DecidesShape(node, *x) && IsNeutral(node, operand, sensitivity)) return x;

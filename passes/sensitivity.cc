@@ -18,12 +18,7 @@ bool IsStep(const Node& node, size_t input) {
   }
   // Their scales and limits decide a size.
   if (IsOneOf(node, {"Resize", "Upsample"})) return input > 0;
-  return IsOneOf(node, {"Floor",   "Ceil",           "Round",          "Sign",
-                        "Mod",     "Equal",          "Less",           "LessOrEqual",
-                        "Greater", "GreaterOrEqual", "QuantizeLinear", "DynamicQuantizeLinear",
-                        "Range",   "NonZero",        "OneHot",         "ThresholdedRelu",
-                        "Shrink",  "ArgMax",         "ArgMin",         "Hardmax",
-                        "TopK",    "Unique"});
+  return HasTrait(node, kSteps) || IsOneOf(node, {"Range", "OneHot"});
 }
 
 bool IsDivisor(const Node& node, size_t input) {
@@ -36,83 +31,16 @@ bool IsPole(const Node& node, size_t input) {
          (input == 0 && IsOneOf(node, {"Log", "Sqrt", "Pow", "ReduceLogSum", "LpNormalization"}));
 }
 
-bool IsProduct(const Node& node) {
-  return IsOneOf(node, {"MatMul", "Gemm", "Einsum", "Conv", "ConvTranspose"});
-}
+bool IsProduct(const Node& node) { return HasTrait(node, kProduct); }
 
 // Whether its results are elements of its inputs, or a few exact or correctly rounded operations on them.
-bool IsPlain(const Node& node) {
-  return OnlyReshapes(node) || node.op.starts_with("Sequence") || node.op.starts_with("Optional") ||
-         IsOneOf(node, {"Add",
-                        "Sub",
-                        "Mul",
-                        "Div",
-                        "Neg",
-                        "Abs",
-                        "Reciprocal",
-                        "Sqrt",
-                        "Pow",
-                        "Sum",
-                        "Mean",
-                        "Min",
-                        "Max",
-                        "Clip",
-                        "Relu",
-                        "LeakyRelu",
-                        "PRelu",
-                        "HardSigmoid",
-                        "HardSwish",
-                        "Where",
-                        "Cast",
-                        "CastLike",
-                        "BatchNormalization",
-                        "Identity",
-                        "Dropout",
-                        "Transpose",
-                        "Concat",
-                        "Split",
-                        "Slice",
-                        "Pad",
-                        "Expand",
-                        "Tile",
-                        "Trilu",
-                        "Compress",
-                        "Gather",
-                        "GatherElements",
-                        "GatherND",
-                        "Scatter",
-                        "ScatterElements",
-                        "ScatterND",
-                        "DepthToSpace",
-                        "SpaceToDepth",
-                        "CenterCropPad",
-                        "ReverseSequence",
-                        "SplitToSequence",
-                        "ConcatFromSequence",
-                        "TopK",
-                        "Resize",
-                        "Upsample",
-                        "CumSum",
-                        "ReduceSum",
-                        "ReduceMean",
-                        "ReduceMax",
-                        "ReduceMin",
-                        "ReduceProd",
-                        "ReduceL1",
-                        "ReduceL2",
-                        "ReduceSumSquare",
-                        "MaxPool",
-                        "AveragePool",
-                        "GlobalMaxPool",
-                        "GlobalAveragePool"});
-}
+bool IsPlain(const Node& node) { return HasTrait(node, kMoves | kRoundsOnce | kArithmetic); }
 
 bool KeepsSignOfZero(const Node& node) {
   const auto shifts = [](const Value* input) { return algebra::UniformElement(input).value_or(0) != 0; };
   if (IsOneOf(node, {"Add", "Sub"})) return std::ranges::none_of(node.inputs(), shifts);
   if (IsOneOf(node, {"Abs", "ReduceL1", "ReduceL2", "ReduceSumSquare"})) return false;
-  return IsPlain(node) || IsOneOf(node, {"Floor", "Ceil", "Round", "Sin", "Tan", "Sinh", "Tanh", "Asin",
-                                         "Atan", "Asinh", "Atanh", "Erf", "Softsign", "Gelu"});
+  return IsPlain(node) || HasTrait(node, kKeepsNegativeZero);
 }
 
 // Whether this product reads the result of another. Its last bit then depends on the runtime already.

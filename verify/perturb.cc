@@ -75,10 +75,7 @@ Feed Perturbed(Feed feed, Random& random) {
 
 absl::Status Perturb(const Node& node, std::span<const Datum> inputs, std::vector<Datum>& outputs,
                      Random& random) {
-  if (OnlyReshapes(node) ||
-      IsOneOf(node, {"Constant", "Identity", "Transpose", "Slice", "Concat", "Split", "Gather", "Expand"})) {
-    return absl::OkStatus();
-  }
+  if (OnlyMovesElements(node)) return absl::OkStatus();
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!IsDouble(outputs[i]) || !node.output(i)) continue;
     const Tensor& output = *outputs[i].tensor();

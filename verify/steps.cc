@@ -8,14 +8,6 @@
 namespace onnxopt {
 namespace {
 
-// It moves or chooses elements, or rounds its result correctly.
-bool IsPlainArithmetic(const Node& node) {
-  return OnlyReshapes(node) ||
-         IsOneOf(node, {"Add",      "Sub",      "Mul",       "Div",   "Neg",    "Abs",   "Cast",
-                        "Constant", "Identity", "Transpose", "Slice", "Concat", "Split", "Gather",
-                        "Expand",   "Tile",     "Relu",      "Clip",  "Min",    "Max",   "Where"});
-}
-
 // Whether the sum is the same in any order: its terms are whole numbers, and too small to be rounded.
 bool SumsWholeNumbers(const Node& node, std::span<const Datum> inputs, const Datum& output) {
   if (!IsOneOf(node, {"ReduceSum", "CumSum", "MatMul"})) return false;
@@ -41,9 +33,7 @@ bool IsWideFloat(const Datum& datum) {
   return datum.tensor() && IsFloat(datum.tensor()->type()) && BitsOf(datum.tensor()->type()) >= 16;
 }
 
-bool IsComparison(const Node& node) {
-  return IsOneOf(node, {"Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual"});
-}
+bool IsComparison(const Node& node) { return HasTrait(node, kCompares); }
 
 bool IsRounding(const Node& node) {
   if (node.Is("Cast")) return !IsFloat(static_cast<DataType>(node.attributes.Int("to")));
@@ -54,16 +44,10 @@ bool IsDiscontinuous(const Node& node, std::span<const Datum> inputs, std::span<
   if (std::ranges::none_of(inputs, IsWideFloat)) return false;
   if (IsOneOf(node, {"Cast", "CastLike"})) return !IsWideFloat(outputs[0]);
   if (node.Is("MaxPool")) return node.output(1) != nullptr;
-  return IsComparison(node) || IsRounding(node) ||
-         IsOneOf(node, {"ArgMax", "ArgMin", "TopK", "Hardmax", "QuantizeLinear", "DynamicQuantizeLinear",
-                        "Sign", "Mod", "NonZero", "NonMaxSuppression", "Unique", "ThresholdedRelu", "Shrink",
-                        "Bernoulli", "Multinomial"});
+  return HasTrait(node, kSteps);
 }
 
-bool Sums(const Node& node) {
-  return IsOneOf(node, {"Einsum", "MatMul", "Gemm", "Conv", "ConvTranspose", "ReduceSum", "ReduceMean",
-                        "CumSum", "Sum", "AveragePool", "GlobalAveragePool"});
-}
+bool Sums(const Node& node) { return HasTrait(node, kSums); }
 
 Exactness::Grade Exactness::GradeOf(const Value* value) const {
   if (!value) return Grade::kExact;
@@ -80,7 +64,7 @@ Exactness::Grade Exactness::GradeOf(const Node& node, std::span<const Datum> inp
   if (!IsFloat(outputs[0].tensor()->type()) || IsRounding(node)) return Grade::kExact;
   Grade worst = Grade::kExact;
   for (const Value* input : node.inputs()) worst = std::max(worst, GradeOf(input));
-  if (IsPlainArithmetic(node)) return worst;
+  if (OnlyMovesElements(node) || HasTrait(node, kRoundsOnce)) return worst;
   return worst == Grade::kExact && SumsWholeNumbers(node, inputs, outputs[0]) ? Grade::kSummed
                                                                               : Grade::kRounded;
 }

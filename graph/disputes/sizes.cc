@@ -2,6 +2,7 @@
 // in dispute too: a rewrite that relied on the true size could give a model that no longer loads.
 #include "absl/container/flat_hash_map.h"
 #include "graph/disputes/disputes.h"
+#include "graph/operator_table.h"
 #include "graph/resizing.h"
 #include "graph/windows.h"
 
@@ -153,7 +154,7 @@ std::optional<DisputedSizes> FindDisputedSizes(const Node& node) {
       {"Upsample", Resize},
   };
   if (!node.domain.empty() || !node.input(0)) return std::nullopt;
-  if (node.op.starts_with("Reduce") || node.op.starts_with("Arg")) return Reduction(node);
+  if (HasTrait(node, kReduces) || node.op.starts_with("Arg")) return Reduction(node);
   const auto found = kFinders->find(node.op);
   return found == kFinders->end() ? std::nullopt : found->second(node);
 }

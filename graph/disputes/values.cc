@@ -52,50 +52,10 @@ bool GivesIntegers(const Node& node) { return node.output() && IsInteger(node.ou
 // One past the largest number of an integer type.
 double LimitOf(DataType type) { return std::ldexp(1.0, BitsOf(type) - !IsUnsigned(type)); }
 
-bool MovesElements(const Node& node) {
-  return OnlyReshapes(node) ||
-         IsOneOf(node, {"BitCast",        "CenterCropPad", "Compress",  "Concat",       "ConstantOfShape",
-                        "DepthToSpace",   "Dropout",       "Expand",    "EyeLike",      "Gather",
-                        "GatherElements", "GatherND",      "Identity",  "Pad",          "ReverseSequence",
-                        "Shape",          "Size",          "Slice",     "SpaceToDepth", "Split",
-                        "TensorScatter",  "Tile",          "Transpose", "Trilu",        "Where"}) ||
-         (node.op.starts_with("Scatter") && node.attributes.String("reduction", "none") == "none");
-}
-
 // What becomes of NaN and infinity is settled for these, by IEEE 754 or by a rule of their own below. For all
 // others it depends on how a runtime arranges the work.
 bool IsSettledForAllFloats(const Node& node) {
-  return MovesElements(node) || IsOneOf(node, {"Abs",
-                                               "Add",
-                                               "Cast",
-                                               "CastLike",
-                                               "Ceil",
-                                               "Clip",
-                                               "Cos",
-                                               "Div",
-                                               "Equal",
-                                               "Exp",
-                                               "Floor",
-                                               "Greater",
-                                               "GreaterOrEqual",
-                                               "IsInf",
-                                               "IsNaN",
-                                               "Less",
-                                               "LessOrEqual",
-                                               "Log",
-                                               "Max",
-                                               "Min",
-                                               "Mul",
-                                               "Neg",
-                                               "Pow",
-                                               "Reciprocal",
-                                               "Relu",
-                                               "Round",
-                                               "Sign",
-                                               "Sin",
-                                               "Sqrt",
-                                               "Sub",
-                                               "Tanh"});
+  return OnlyMovesElements(node) || HasTrait(node, kDefinedForNonFinite);
 }
 
 bool HoldsNonFinite(const Tensor& tensor) {
@@ -378,7 +338,7 @@ bool HasDisputedValues(const Node& node) {
 }
 
 bool HasDisputedLastBit(const Node& node) {
-  if (!node.output() || !IsFloat(node.output()->type.element) || MovesElements(node)) return false;
+  if (!node.output() || !IsFloat(node.output()->type.element) || OnlyMovesElements(node)) return false;
   if (IsOneOf(node, {"Resize", "Upsample"})) return node.attributes.String("mode", "nearest") != "nearest";
   // The order of a sum or a product does not show in whole numbers.
   if (IsOneOf(node, {"Conv", "CumSum", "Einsum", "MatMul", "ReduceProd", "ReduceSum", "Sum"})) {
@@ -386,11 +346,8 @@ bool HasDisputedLastBit(const Node& node) {
       return AnyElement(input, [](double x) { return x != std::trunc(x); });
     });
   }
-  // These choose an element, or round once. Every runtime takes Pow from the C library.
-  return !IsOneOf(node, {"Abs",   "Add",           "Cast", "CastLike", "Ceil",       "Clip",      "Div",
-                         "Floor", "GlobalMaxPool", "Max",  "MaxPool",  "Min",        "Mod",       "Mul",
-                         "Neg",   "OneHot",        "Pow",  "Range",    "Reciprocal", "ReduceMax", "ReduceMin",
-                         "Relu",  "Round",         "Sign", "Sqrt",     "Sub",        "TopK",      "Unique"});
+  // Every runtime takes Pow from the C library, and a Range has a rule of its own.
+  return !HasTrait(node, kRoundsOnce) && !IsOneOf(node, {"Pow", "Range"});
 }
 
 bool IsDisputedResult(const Node& node, const Tensor& result) {

@@ -134,42 +134,19 @@ absl::Status SameShapeIfAlone(Context& c) { return c.outputs.size() == 1 ? SameS
 }  // namespace
 
 void AddElementwiseRules(Rules& rules) {
+  // Most have one operand, and those that have more follow.
+  rules.Add(OperatorsWith(kElementwise), SameShape);
   rules.Add({"Add", "Sub", "Mul", "Div", "Mod", "Pow", "Min", "Max", "Sum", "Mean", "And", "Or", "Xor",
              "BitShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor"},
             Arithmetic);
-  rules.Add({"Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual"}, Comparison);
+  rules.Add(OperatorsWith(kCompares), Comparison);
   rules.Add({"Where"}, Where);
   rules.Add({"Neg", "Abs", "Not"}, Unary);
   rules.Add({"IsNaN", "IsInf"}, Predicate);
   rules.Add({"Cast", "CastLike"}, Cast);
   rules.Add({"Identity"}, Identity);
-  rules.Add({"Relu",
-             "Sigmoid",
-             "Tanh",
-             "Erf",
-             "Sqrt",
-             "Exp",
-             "Log",
-             "Sin",
-             "Cos",
-             "Reciprocal",
-             "Floor",
-             "Ceil",
-             "Clip",
-             "Gelu",
-             "HardSigmoid",
-             "HardSwish",
-             "LeakyRelu",
-             "PRelu",
-             "Softmax",
-             "LogSoftmax",
-             "CumSum",
-             "Trilu",
-             "ScatterND",
-             "ScatterElements",
-             "InstanceNormalization",
-             "GroupNormalization",
-             "RotaryEmbedding"},
+  rules.Add({"PRelu", "Softmax", "LogSoftmax", "CumSum", "Trilu", "ScatterND", "ScatterElements",
+             "InstanceNormalization", "GroupNormalization", "RotaryEmbedding"},
             SameShape);
   rules.Add({"LayerNormalization", "BatchNormalization", "Dropout"}, SameShapeIfAlone);
 }

@@ -141,9 +141,7 @@ void AddProductRules(Rules& rules) {
   rules.Add({"Attention"}, Attention);
   rules.Add({"RMSNormalization"}, RmsNormalization);
   rules.Add({"Einsum"}, Einsum);
-  rules.Add({"ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd", "ReduceL1", "ReduceL2",
-             "ReduceLogSum", "ReduceLogSumExp", "ReduceSumSquare"},
-            Reduce);
+  rules.Add(OperatorsWith(kReduces), Reduce);
 }
 
 }  // namespace onnxopt::inference

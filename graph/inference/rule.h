@@ -2,11 +2,11 @@
 #pragma once
 
 #include <functional>
-#include <initializer_list>
 #include <string_view>
 
 #include "absl/container/flat_hash_map.h"
 #include "graph/model.h"
+#include "graph/operator_table.h"
 
 namespace onnxopt::inference {
 
@@ -75,7 +75,8 @@ using Rule = absl::Status (*)(Context&);
 
 class Rules {
  public:
-  void Add(std::initializer_list<std::string_view> ops, Rule rule) {
+  // A later rule for the same operator replaces an earlier one.
+  void Add(const std::vector<std::string_view>& ops, Rule rule) {
     for (std::string_view op : ops) rules_[op] = rule;
   }
   Rule Find(std::string_view op) const {

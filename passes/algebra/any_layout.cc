@@ -35,8 +35,6 @@ Node* ReapplyPad(const Ints& perm, Patch& patch, const Node& pad, std::vector<Va
 
 }  // namespace
 
-bool IsReduction(const Node& node) { return node.domain.empty() && node.op.starts_with("Reduce"); }
-
 std::optional<Ints> ReducedAxes(const Node& reduction) {
   const std::optional<Ints> given = IntsArgument(reduction, "axes", 1);
   if (!given || given->empty() || reduction.input(0)->rank() < 0) return std::nullopt;
@@ -71,7 +69,7 @@ bool WorksInAnyLayout(const Node& node) {
   if (node.Is("Pad"))
     return !node.input(3) && std::ssize(IntsArgument(node, "pads", 1).value_or(Ints())) == 2 * rank;
   // A reduction of the last axis is the fast one, and the heart of the normalizations that runtimes fuse.
-  const std::optional<Ints> axes = IsReduction(node) ? ReducedAxes(node) : std::nullopt;
+  const std::optional<Ints> axes = HasTrait(node, kReduces) ? ReducedAxes(node) : std::nullopt;
   return axes && axes->back() != rank - 1;
 }
 
@@ -85,7 +83,7 @@ Node* ReapplyBefore(const Ints& perm, Patch& patch, const Node& node, std::vecto
   if (IsElementwise(node)) return Reapply(patch, node, data);
   if (node.Is("Slice")) return ReapplySlice(perm, patch, node, data);
   if (node.Is("Pad")) return ReapplyPad(perm, patch, node, data);
-  if (IsReduction(node))
+  if (HasTrait(node, kReduces))
     return ReapplyReduction(patch, node, data[0], Compose(perm, *ReducedAxes(node)), /*keep_axes=*/true)
         ->producer();
   return Reapply(patch, node, data, {{"axis", perm[*AxisOf(node, IsSoftmax(node) ? -1 : 0)]}});

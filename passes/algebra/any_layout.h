@@ -15,7 +15,6 @@ std::span<Value* const> DataInputs(const Node& node);
 Node* ReapplyBefore(const Ints& perm, Patch& patch, const Node& node, std::vector<Value*> data);
 
 // ReduceSum and its kin.
-bool IsReduction(const Node& node);
 // A reduction's axes, counted from the front. Null where they are unknown or not listed.
 std::optional<Ints> ReducedAxes(const Node& reduction);
 Value* ReapplyReduction(Patch& patch, const Node& reduction, Value* x, const Ints& axes, bool keep_axes);

@@ -13,7 +13,7 @@ using algebra::ReapplyReduction;
 
 Outcome AbsorbReshape(Node& node, Patch& patch) {
   const Node* reduction = node.input(0)->producer();
-  if (!reduction || !algebra::IsReduction(*reduction) || !SoleReader(node.input(0)))
+  if (!reduction || !HasTrait(*reduction, kReduces) || !SoleReader(node.input(0)))
     return Decline("no reduction of its own comes before it");
   const std::optional<Ints> axes = algebra::ReducedAxes(*reduction);
   if (!axes) return Decline("the axes are unknown");
@@ -47,9 +47,7 @@ Outcome Fuse(Node& node, Patch& patch, Session&) {
 Pass FuseReductions() {
   return {.name = "fuse-reductions",
           .summary = "Lets a reduction do the work of the Transpose before it or the reshape after it",
-          .ops = {"Reshape", "Squeeze", "Unsqueeze", "Flatten", "ReduceSum", "ReduceMean", "ReduceMax",
-                  "ReduceMin", "ReduceProd", "ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp",
-                  "ReduceSumSquare"},
+          .ops = OperatorsWith(kReshapes | kReduces),
           .rule = Fuse};
 }
 

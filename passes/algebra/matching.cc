@@ -1,6 +1,5 @@
 #include "passes/algebra/matching.h"
 
-#include "absl/container/flat_hash_set.h"
 #include "graph/node_arguments.h"
 #include "graph/numbers.h"
 
@@ -24,21 +23,6 @@ std::optional<double> UniformElement(const Weight& weight) {
 }
 
 }  // namespace
-
-bool IsElementwise(const Node& node) {
-  // clang-format off
-  static const auto* const kOps = new absl::flat_hash_set<std::string_view>{
-      "Abs", "Acos", "Acosh", "Add", "And", "Asin", "Asinh", "Atan", "Atanh", "BitShift", "BitwiseAnd",
-      "BitwiseNot", "BitwiseOr", "BitwiseXor", "Cast", "Ceil", "Celu", "Clip", "Cos", "Cosh", "Div", "Elu",
-      "Equal", "Erf", "Exp", "Floor", "Gelu", "Greater", "GreaterOrEqual", "HardSigmoid", "HardSwish", "IsInf",
-      "IsNaN", "LeakyRelu", "Less", "LessOrEqual", "Log", "Max", "Mean", "Min", "Mish", "Mod", "Mul", "Neg",
-      "Not", "Or", "Pow", "Reciprocal", "Relu", "Round", "Selu", "Shrink", "Sigmoid", "Sign", "Sin", "Sinh",
-      "Softplus", "Softsign", "Sqrt", "Sub", "Sum", "Swish", "Tan", "Tanh", "ThresholdedRelu", "Where", "Xor"};
-  // clang-format on
-  if (!node.domain.empty() || !kOps->contains(node.op) || !node.output()) return false;
-  // Earlier opsets broadcast by other rules, or not at all.
-  return node.opset >= (IsOneOf(node, {"Max", "Mean", "Min", "Sum"}) ? 8 : 7);
-}
 
 bool HaveSameShape(const Value& a, const Value& b) { return a.type.shape && a.type.shape == b.type.shape; }
 

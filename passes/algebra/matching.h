@@ -9,8 +9,6 @@
 
 namespace onnxopt::algebra {
 
-// Whether each element of its one output depends only on the elements that broadcast to that place.
-bool IsElementwise(const Node& node);
 // Whether both shapes are known, and equal in every run.
 bool HaveSameShape(const Value& a, const Value& b);
 bool HasOneElement(const Value& value);

@@ -70,7 +70,7 @@ class Mover {
         reshapes_.push_back(node);
         return true;
       }
-      if (algebra::IsElementwise(*node)) {
+      if (IsElementwise(*node)) {
         if (!std::ranges::all_of(node->inputs(), [&](const Value* input) { return Collect(input); }))
           return false;
         nodes_.push_back(node);
@@ -96,7 +96,7 @@ class Mover {
 
 Outcome Move(Node& node, Patch& patch, Session&) {
   const Node* last = node.input(0)->producer();
-  if (!last || !algebra::IsElementwise(*last) || last->graph() != node.graph())
+  if (!last || !IsElementwise(*last) || last->graph() != node.graph())
     return Decline("no element-wise node comes before it");
   if (!node.input(0)->type.shape || !node.output()->type.shape) return Decline("a shape is unknown");
   return Mover(node, patch).Move();

@@ -30,7 +30,7 @@ std::optional<Ints> PermutationOfRank(const Node* node, int rank) {
 bool EndsAProduct(const Node& node) {
   const auto is_variable = [](const Value* input) { return !input->constant(); };
   const std::span<Value* const> data = DataInputs(node);
-  if (!algebra::IsElementwise(node) || std::ranges::count_if(data, is_variable) != 1) return false;
+  if (!IsElementwise(node) || std::ranges::count_if(data, is_variable) != 1) return false;
   const Value* input = *std::ranges::find_if(data, is_variable);
   return input->producer() && IsOneOf(*input->producer(), {"Conv", "ConvTranspose", "MatMul", "Gemm"});
 }
@@ -103,7 +103,7 @@ class Region {
         // The others cancel, merge or fold.
         if (!input->constant() && !ProducedBy(input, "Transpose")) known = data.back();
       }
-      if (algebra::IsElementwise(*node)) DropLeadingUnitAxes(patch, *node, data);
+      if (IsElementwise(*node)) DropLeadingUnitAxes(patch, *node, data);
       const Node* replacement = algebra::ReapplyBefore(perm, patch, *node, data);
       for (size_t i = 0; i < node->outputs().size(); ++i) {
         for (const Use& use : node->output(i)->uses()) {

@@ -131,14 +131,12 @@ Value* RepeatedMask(const Node& node, Patch&) {
 Value* ChainedConstants(const Node& node, Patch& patch) {
   const bool is_associative =
       IsOneOf(node, {"Min", "Max"}) || (IsOneOf(node, {"Add", "Mul"}) && IsIndexType(*node.output()));
-  if (!is_associative || node.inputs().size() != 2) return nullptr;
-  const auto constant_side = [](const Node& of) { return of.input(1)->constant() ? 1 : 0; };
-  Value *b = node.input(constant_side(node)), *inner = node.input(1 - constant_side(node));
-  const Node* first = ProducedBy(inner, node.op);
-  if (!b->constant() || !first || first->inputs().size() != 2 || !SoleReader(inner)) return nullptr;
-  Value* a = first->input(constant_side(*first));
-  if (!a->constant() || !(algebra::HasOneElement(*a) || algebra::HasOneElement(*b))) return nullptr;
-  return patch.Op(node.op, {first->input(1 - constant_side(*first)), patch.Op(node.op, {a, b})});
+  const std::optional<WithConstant> outer = is_associative ? SplitConstant(node) : std::nullopt;
+  const Node* first = outer && SoleReader(outer->variable) ? ProducedBy(outer->variable, node.op) : nullptr;
+  const std::optional<WithConstant> inner = first ? SplitConstant(*first) : std::nullopt;
+  if (!inner || !(algebra::HasOneElement(*inner->constant) || algebra::HasOneElement(*outer->constant)))
+    return nullptr;
+  return patch.Op(node.op, {inner->variable, patch.Op(node.op, {inner->constant, outer->constant})});
 }
 
 // Clip(Relu(x), a, b) -> Clip(x, a, b) for a >= 0        Relu(Clip(x, a, b)) -> Clip(x, a, b) for a, b >= 0
@@ -173,22 +171,38 @@ Value* NestedClips(const Node& node, Patch& patch) {
   return patch.Op("Clip", inputs);
 }
 
+// A Min or a Max of x and a scalar constant, or a Relu.
+struct Limit {
+  Value* x;
+  float bound;
+  bool is_upper;
+};
+
+std::optional<Limit> LimitOf(const Node* node) {
+  if (node && node->Is("Relu")) return Limit{node->input(0), 0, false};
+  if (!node || !IsOneOf(*node, {"Min", "Max"})) return std::nullopt;
+  const std::optional<WithConstant> operands = SplitConstant(*node);
+  if (!operands || operands->constant->rank() != 0) return std::nullopt;
+  const std::optional<double> bound = UniformElement(operands->constant);
+  if (!bound) return std::nullopt;
+  return Limit{operands->variable, static_cast<float>(*bound), node->Is("Min")};
+}
+
 // Min(Max(x, a), b) or Max(Min(x, b), a) -> Clip(x, a, b), for float constants a <= b.
 Value* BothLimits(const Node& node, Patch& patch) {
-  const bool caps = node.Is("Min");
-  if ((!caps && !node.Is("Max")) || node.opset < 11 || node.inputs().size() != 2 ||
-      node.output()->type.element != DataType::kFloat)
-    return nullptr;
-  const Node* first = ProducedBy(node.input(0), caps ? "Max" : "Min");
-  if (!first || first->inputs().size() != 2 || !SoleReader(node.input(0))) return nullptr;
-  Value *low = (caps ? first : &node)->input(1), *high = (caps ? &node : first)->input(1);
-  if (!low->constant() || !high->constant() || low->rank() != 0 || high->rank() != 0) return nullptr;
-  const std::optional<double> a = algebra::UniformElement(low), b = algebra::UniformElement(high);
-  return a && b && *a <= *b ? patch.Op("Clip", {first->input(0), low, high}) : nullptr;
+  if (node.opset < 11 || node.output()->type.element != DataType::kFloat) return nullptr;
+  const std::optional<Limit> outer = LimitOf(&node);
+  if (!outer || !SoleReader(outer->x)) return nullptr;
+  const std::optional<Limit> inner = LimitOf(outer->x->producer());
+  if (!inner || inner->is_upper == outer->is_upper) return nullptr;
+  const float low = (outer->is_upper ? inner : outer)->bound, high = (outer->is_upper ? outer : inner)->bound;
+  if (!(low <= high)) return nullptr;
+  return patch.Op("Clip",
+                  {inner->x, patch.Constant(Tensor::Scalar(low)), patch.Constant(Tensor::Scalar(high))});
 }
 
 Outcome Simplify(Node& node, Patch& patch, Session& session) {
-  if (!algebra::IsElementwise(node)) return Decline("it is not element-wise");
+  if (!IsElementwise(node)) return Decline("it is not element-wise");
   for (const auto identity :
        {Repeated, WithItself, NegatedComparison, TestedTruth, Selection, NegatedTerm, ReciprocalFactor,
         RepeatedMask, ChainedConstants, ClippedRelu, NestedClips, BothLimits}) {

@@ -13,9 +13,7 @@ constexpr size_t kMaxValues = 32;
 bool IgnoresAxisOrder(const Node& node) {
   const bool ranks_known =
       std::ranges::all_of(node.inputs(), [](const Value* input) { return !input || input->rank() >= 0; });
-  return ranks_known && (IsSoftmax(node) || IsOneOf(node, {"Add", "Sub", "Mul", "Div", "Pow", "Where", "Min",
-                                                           "Max", "Cast", "Clip", "Neg", "Exp", "Sqrt", "Erf",
-                                                           "Relu", "Gelu", "Tanh", "Sigmoid", "LeakyRelu"}));
+  return ranks_known && (IsSoftmax(node) || IsElementwise(node));
 }
 
 // A mask or a bias is smaller than the tensors of the region, and stays outside it.

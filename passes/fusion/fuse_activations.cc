@@ -147,12 +147,12 @@ Value* LeakyRelu(const Node& node, Patch& patch) {
     return emit(node.input(plain), SlopeOf(node.input(1 - plain), node.input(plain)));
   }
   const Node* test = node.input(0)->producer();
-  if (!test || !IsOneOf(*test, {"Greater", "GreaterOrEqual", "Less", "LessOrEqual"}) ||
-      match::ScalarOperand(*test, 1) != 0) {
-    return nullptr;
-  }
-  const int plain = IsOneOf(*test, {"Greater", "GreaterOrEqual"}) ? 1 : 2;
-  Value* x = test->input(0);
+  if (!test || !HasTrait(*test, kCompares) || test->Is("Equal")) return nullptr;
+  const int side = match::ScalarOperand(*test, 1) == 0 ? 0 : 1;
+  if (match::ScalarOperand(*test, 1 - side) != 0) return nullptr;
+  const bool holds_above_zero = test->op.starts_with("Greater") == (side == 0);
+  const int plain = holds_above_zero ? 1 : 2;
+  Value* x = test->input(side);
   return node.input(plain) == x ? emit(x, SlopeOf(node.input(3 - plain), x)) : nullptr;
 }
 

@@ -107,8 +107,7 @@ bool Bypass(Node& node, Patch& patch) {
 // filled.
 bool DiesSoon(const Value& expanded, const Node& node) {
   const Node* next = SoleReader(node.output());
-  const bool next_follows =
-      next && algebra::IsElementwise(*next) && algebra::HaveSameShape(*next->output(), expanded);
+  const bool next_follows = next && IsElementwise(*next) && algebra::HaveSameShape(*next->output(), expanded);
   return std::ranges::all_of(expanded.uses(), [&](const Use& use) {
     return use.node == &node || (next_follows && use.node == next);
   });
@@ -147,7 +146,7 @@ bool MakeTargetConstant(Node& expand, Patch& patch) {
 }
 
 Outcome Simplify(Node& node, Patch& patch, Session&) {
-  const bool elementwise = algebra::IsElementwise(node);
+  const bool elementwise = IsElementwise(node);
   if (!elementwise && !IsOneOf(node, {"Expand", "MatMul"})) return Decline("it does not broadcast");
   if (Bypass(node, patch) || (elementwise && Postpone(node, patch)) ||
       (node.Is("Expand") && MakeTargetConstant(node, patch))) {

@@ -176,6 +176,8 @@ TEST(SimplifyElementwise, AppliesIdentities) {
          {"a = Add(k, i1)  y = Add(i2, a)", "y = Add(k, 3)"},
          {"a = Min(x, one)  y = Min(a, zero)", "y = Min(x, 0)"},
          {"a = Min(x, one)  y = Max(a, zero)", "y = Clip(x, 0, 1)"},
+         {"a = Max(zero, x)  y = Min(one, a)", "y = Clip(x, 0, 1)"},
+         {"a = Min(one, x)  y = Relu(a)", "y = Clip(x, 0, 1)"},
          {"a = Clip(x, zero)  y = Clip(a, , one)", "y = Clip(x, 0, 1)"},
          {"a = Clip(x, one)  y = Clip(a, , zero)", "y = Clip(x, 0, 0)"},
          {"a = Relu(x)  y = Clip(a, zero, one)", "y = Clip(x, 0, 1)"}});

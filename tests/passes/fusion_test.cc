@@ -147,6 +147,27 @@ TEST(FuseGemm, TakesInTransposesScaleAndBias) {
       IsGraph("y = Gemm<transA=1, transB=1, alpha=2.0>(a, b, c)"));
 }
 
+TEST(FuseActivations, ReadsAComparisonFromEitherSide) {
+  const auto rewrite = [](std::string_view test, std::string_view branches) {
+    return Rewrite("fuse-activations",
+                   StrCat("g (float[n] x) => (y) <float zero = {0}, float a = {0.25}> { c = ", test,
+                          "  t = Mul(a, x)  y = Where(c, ", branches, ") }"));
+  };
+  EXPECT_THAT(rewrite("Less(zero, x)", "x, t"), HasOps("LeakyRelu"));
+  EXPECT_THAT(rewrite("GreaterOrEqual(zero, x)", "t, x"), HasOps("LeakyRelu"));
+  EXPECT_THAT(rewrite("Less(zero, x)", "t, x"), IsUnchanged());
+}
+
+TEST(FuseSoftmax, TakesAProductWithTheReciprocal) {
+  const auto rewrite = [](std::string_view end) {
+    return Rewrite("fuse-softmax", StrCat(R"(g (float[n,3] x) => (y) <int64[1] last = {1}, float two = {2}> {
+        m = ReduceMax(x, last)  d = Sub(x, m)  e = Exp(d)  s = ReduceSum(e, last) )",
+                                          end, "}"));
+  };
+  EXPECT_THAT(rewrite("r = Reciprocal(s)  y = Mul(r, e)"), IsGraph("y = Softmax<axis=1>(x)"));
+  EXPECT_THAT(rewrite("r = Div(two, s)  y = Mul(r, e)"), IsUnchanged());
+}
+
 TEST(FuseGemm, KeepsABiasThatMayWidenAndIntegers) {
   EXPECT_THAT(Rewrite("fuse-gemm", R"(g (float[n,3] a, float[3,4] b, float[2,4] c) => (float[2,4] y) {
                         m = MatMul(a, b)  y = Add(m, c) })"),
