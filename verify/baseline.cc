@@ -132,7 +132,9 @@ class Baseline::Recorder : public Observer {
 // Watches a float64 run of the same model, which takes the baseline's side of every near tie.
 class Baseline::NoiseMeter : public Observer {
  public:
-  NoiseMeter(Baseline& baseline, int draw) : baseline_(baseline), perturbs_(draw > 0), random_(draw) {}
+  // Draw 0 moves nothing. `direction` is 1, or -1 for the mirror image of the same draw.
+  NoiseMeter(Baseline& baseline, int draw, int direction)
+      : baseline_(baseline), perturbs_(draw > 0), direction_(direction), random_(draw) {}
 
   absl::StatusOr<std::vector<Datum>> StandIn(const Node& node, std::span<const Datum>,
                                              const absl::Status& error) override {
@@ -152,7 +154,7 @@ class Baseline::NoiseMeter : public Observer {
       }
     }
     if (perturbs_) {
-      ABSL_RETURN_IF_ERROR(Perturb(node, inputs, outputs, random_));
+      ABSL_RETURN_IF_ERROR(Perturb(node, inputs, outputs, direction_, random_));
       for (const Datum& output : outputs) {
         if (output.tensor()) ChargeElements(baseline_.budget(), {output.tensor(), 1}, kPerturbingWork);
       }
@@ -172,6 +174,7 @@ class Baseline::NoiseMeter : public Observer {
  private:
   Baseline& baseline_;
   bool perturbs_;
+  int direction_;
   Random random_;
   Clock clock_;
 };
@@ -207,7 +210,8 @@ std::vector<const PinnedNode*> Baseline::Ties() const {
 }
 
 Observation Baseline::Observe(Datum value) const {
-  return {std::move(value), {.margin = options_.origin == Origin::kFurther ? kMarginOfFurtherCases : 1}};
+  if (options_.origin != Origin::kFurther) return {std::move(value)};
+  return {std::move(value), {.margin = kMarginOfFurtherCases, .excuses_poles = true}};
 }
 
 bool Baseline::MeasureMoreNoise() {
@@ -215,8 +219,11 @@ bool Baseline::MeasureMoreNoise() {
   if (noise_runs_ == (is_further ? kNoiseRunsOfFurtherCases : kNoiseRuns)) return false;
   // Arithmetic on round numbers is often exact in one order, and rounds in another.
   Random random(noise_runs_);
-  const Feed feed = is_further && noise_runs_ >= 2 ? Perturbed(feed_, random) : feed_;
-  NoiseMeter meter(*this, noise_runs_++);
+  const Feed feed = is_further && noise_runs_ >= 3 ? Perturbed(feed_, random) : feed_;
+  // A clamp hides the noise on one side, so one draw is tried both ways.
+  const bool mirrors = is_further && noise_runs_ == 2;
+  NoiseMeter meter(*this, mirrors ? 1 : noise_runs_, mirrors ? -1 : 1);
+  ++noise_runs_;
   // The same work has passed the budget once, and doubles take longer and up to four times the room.
   const Budget budget = Scaled(options_.budget, 8, 4);
   const auto outputs =
@@ -235,7 +242,7 @@ Comparison Baseline::Judge(const Observation& observation, const Datum& got) {
   Comparison comparison = Compare(observation.value, got, observation.noise);
   // More runs could not make up for so much.
   const auto is_hopeless = [&] {
-    return options_.origin == Origin::kFurther && noise_runs_ >= 3 && comparison.excess > kHopelessExcess;
+    return options_.origin == Origin::kFurther && noise_runs_ >= 4 && comparison.excess > kHopelessExcess;
   };
   while (!comparison.agrees && comparison.may_be_noise && !is_hopeless() && MeasureMoreNoise())
     comparison = Compare(observation.value, got, observation.noise);

@@ -96,7 +96,8 @@ void Noise::Include(const Datum& want, const Datum& other) {
         const double distance = std::abs(a[i] - b[i]);
         if (distance > kLastPlaces / 2 * epsilon * std::abs(a[i]) || std::abs(a[i]) < kOrdinaryMagnitude)
           floor = std::max(floor, distance);
-      } else if (std::isnan(a[i]) != std::isnan(b[i]) || a[i] == -b[i]) {
+      } else if (std::isnan(a[i]) != std::isnan(b[i]) || a[i] == -b[i] ||
+                 (excuses_poles && std::isinf(a[i]) && std::isfinite(b[i]))) {
         unstable.resize(std::max(unstable.size(), first + a.size()));
         unstable[first + i] = true;
       }

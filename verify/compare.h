@@ -16,6 +16,9 @@ struct Noise {
   std::vector<bool> unstable;
   // Multiplies the tolerance.
   double margin = 1;
+  // Whether an infinity that other rounding makes finite is unstable too. A search for extremes ends on
+  // poles.
+  bool excuses_poles = false;
 
   // `other` is the same value from a run that rounded differently.
   void Include(const Datum& want, const Datum& other);

@@ -90,6 +90,8 @@ struct Overflows {
   bool sums_infinity = false;
 };
 
+bool IsInfinite(double x) { return std::isinf(x); }
+
 int64_t CountIf(std::span<const Datum> data, bool (*test)(double)) {
   int64_t count = 0;
   for (const Datum& datum : data) {
@@ -99,15 +101,28 @@ int64_t CountIf(std::span<const Datum> data, bool (*test)(double)) {
   return count;
 }
 
+// The infinities that the node makes itself, where it also passes some on.
+int64_t CountNewInfinities(const Node& node, std::span<const Datum> inputs) {
+  Data finite(inputs.begin(), inputs.end());
+  for (Datum& input : finite) {
+    if (!IsWideFloat(input)) continue;
+    const Tensor tensor = *input.tensor();
+    std::vector<double> values = ToDoubles(tensor).value_or(std::vector<double>());
+    std::ranges::replace_if(values, IsInfinite, 1.0);
+    input = FromDoubles(tensor.type(), tensor.shape(), values).value_or(tensor);
+  }
+  return CountIf(RunNode(node, finite).value_or(Data()), IsInfinite);
+}
+
 Overflows OverflowsOf(const Model& model, const Baseline& baseline) {
   Overflows overflows;
   const auto note = [&](const Node& node, const Moment&, std::span<const Datum> inputs, Data& outputs) {
     if (!Sums(node) && !IsOneOf(node, {"Add", "Sub", "Mul", "Div", "Pow", "Cast"})) return absl::OkStatus();
-    const auto is_infinite = [](double x) { return std::isinf(x); };
-    const bool reads_infinity = CountIf(inputs, is_infinite) > 0;
+    const bool reads_infinity = CountIf(inputs, IsInfinite) > 0;
     const bool divides_by_zero = node.Is("Div") && CountIf(inputs.last(1), [](double x) { return x == 0; });
     overflows.sums_infinity |= reads_infinity && Sums(node);
-    if (!reads_infinity && !divides_by_zero) overflows.count += CountIf(outputs, is_infinite);
+    if (divides_by_zero) return absl::OkStatus();
+    overflows.count += reads_infinity ? CountNewInfinities(node, inputs) : CountIf(outputs, IsInfinite);
     return absl::OkStatus();
   };
   Rerun::Of(model, baseline, note).IgnoreError();
@@ -154,6 +169,20 @@ bool OnlyTiesDiffer(Baseline& baseline, const Nodes& followed, const Model& seco
     if (!reshaped[i] && !Compare(outputs[i].value, (*got)[i], outputs[i].noise).agrees) return false;
   }
   return got.ok();
+}
+
+bool HoldsSameNumbers(Baseline& baseline, const Observation& want, const Datum& got) {
+  if (!IsWideFloat(want.value) || !IsWideFloat(got) || want.value.tensor()->size() != got.tensor()->size())
+    return Compare(want.value, got).agrees;
+  const auto sorted = [](const Tensor& tensor) {
+    std::vector<double> values = ToDoubles(tensor).value_or(std::vector<double>());
+    std::ranges::sort(values, [](double a, double b) { return std::strong_order(a, b) < 0; });
+    return FromDoubles(tensor.type(), {tensor.size()}, values).value_or(tensor);
+  };
+  baseline.MeasureNoise();
+  return Compare(sorted(*want.value.tensor()), sorted(*got.tensor()),
+                 {want.noise.floor, {}, want.noise.margin})
+      .agrees;
 }
 
 bool OverflowMayDiffer(const Baseline& baseline, const Model& second) {

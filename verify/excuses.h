@@ -12,6 +12,9 @@ namespace onnxopt {
 bool OnlyTiesDiffer(Baseline& baseline, const absl::flat_hash_set<const Node*>& followed,
                     const Model& second);
 
+// Whether the two agree but for their shape and the order of their elements.
+bool HoldsSameNumbers(Baseline& baseline, const Observation& want, const Datum& got);
+
 // Whether a sum or a product overflows in one model only, or infinities are summed. Both depend on the order.
 bool OverflowMayDiffer(const Baseline& baseline, const Model& second);
 

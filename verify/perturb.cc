@@ -74,14 +74,14 @@ Feed Perturbed(Feed feed, Random& random) {
 }
 
 absl::Status Perturb(const Node& node, std::span<const Datum> inputs, std::vector<Datum>& outputs,
-                     Random& random) {
+                     int direction, Random& random) {
   if (OnlyMovesElements(node)) return absl::OkStatus();
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!IsDouble(outputs[i]) || !node.output(i)) continue;
     const Tensor& output = *outputs[i].tensor();
     const DataType own =
         IsFloat(node.output(i)->type.element) ? node.output(i)->type.element : DataType::kFloat;
-    const double rounding = EpsilonOf(own) / 2;
+    const double rounding = direction * EpsilonOf(own) / 2;
     ABSL_ASSIGN_OR_RETURN(std::vector<double> values, ToDoubles(output));
     if (node.Is("Einsum") && MultipliesNothingByInfinity(inputs)) {
       std::ranges::fill(values, NAN);

@@ -10,7 +10,8 @@ namespace onnxopt {
 Feed Perturbed(Feed feed, Random& random);
 
 // A sum moves by the last place of its terms, not of its result, since another order rounds those.
+// `direction` is 1, or -1 to make each move the other way.
 absl::Status Perturb(const Node& node, std::span<const Datum> inputs, std::vector<Datum>& outputs,
-                     Random& random);
+                     int direction, Random& random);
 
 }  // namespace onnxopt

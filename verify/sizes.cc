@@ -295,7 +295,6 @@ SizeChoice SizesApart(const Model& model, const SizeChoice& sizes) {
 }
 
 bool LeavesAttentionEmpty(const Model& model, const SizeChoice& sizes) {
-  if (std::ranges::none_of(sizes, [](const auto& entry) { return entry.second == 0; })) return false;
   bool found = false;
   ForEachNode(*model.graph, [&](const Node& node) {
     for (int i = 0; node.Is("Attention") && i < 3; ++i) {

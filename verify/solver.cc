@@ -166,7 +166,9 @@ class Search {
 
   // Large sizes are dear, so it only goes where the readings point.
   bool BracketSize() {
-    const auto now = static_cast<double>(start_.draw.sizes.at(knob_.symbols[0]));
+    const auto chosen = start_.draw.sizes.find(knob_.symbols[0]);
+    if (chosen == start_.draw.sizes.end()) return false;
+    const auto now = static_cast<double>(chosen->second);
     if (Brackets(now) || Brackets(least_size_)) return true;
     for (const double larger : {2 * now + 3, 8 * now + 40}) {
       if (Brackets(larger)) return true;

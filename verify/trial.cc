@@ -12,6 +12,14 @@
 namespace onnxopt {
 namespace {
 
+// A step of the second model whose twin read something else.
+struct Mismatch {
+  const PinnedNode* twin;
+  size_t input;
+  Datum got;
+};
+constexpr size_t kMaxMismatches = 32;
+
 // Watches the second model's run, and stops it at the first value that differs from the baseline's.
 class Follower : public Observer {
  public:
@@ -53,6 +61,7 @@ class Follower : public Observer {
   }
 
   std::optional<Difference> difference;
+  std::vector<Mismatch> mismatches;
 
  private:
   // Where the inputs agree, any difference in the outputs is a near tie, and the baseline's side is taken.
@@ -65,6 +74,8 @@ class Follower : public Observer {
     for (size_t i = 0; i < inputs.size(); ++i) {
       const Comparison comparison = baseline_.Judge(pinned.inputs[i], inputs[i]);
       if (comparison.agrees) continue;
+      if (!pinned.is_stand_in && mismatches.size() < kMaxMismatches)
+        mismatches.push_back({&pinned, i, inputs[i]});
       // A stand-in hides its inputs from the outputs, so they count as outputs themselves.
       return pinned.is_stand_in ? Require(node.input(i) ? *node.input(i) : *node.output(), comparison)
                                 : absl::OkStatus();
@@ -129,6 +140,21 @@ absl::StatusOr<std::optional<Difference>> Follow(Baseline& baseline, const Model
   return std::nullopt;
 }
 
+// The baseline's steps whose twins read the same numbers in another layout, and so could not take their side.
+std::vector<const Node*> RearrangedSteps(Baseline& baseline, const Model& second) {
+  std::vector<const Node*> steps;
+  if (baseline.Ties().empty()) return steps;
+  Twins twins(baseline, second);
+  Coverage unreported;
+  Follower follower(baseline, twins, unreported, /*on_device=*/false);
+  Run(second, baseline.feed(), {.budget = Scaled(baseline.budget(), 4, 2), .observer = &follower})
+      .IgnoreError();
+  for (const auto& [twin, input, got] : follower.mismatches) {
+    if (HoldsSameNumbers(baseline, twin->inputs[input], got)) steps.push_back(twin->node);
+  }
+  return steps;
+}
+
 std::string Explain(const Difference& difference) {
   if (difference.value.empty())
     return absl::StrCat("the second model fails where the first runs: ", difference.detail);
@@ -165,7 +191,7 @@ absl::Status RunTrial(const Model& first, const Model& second, const Feed& feed,
     return absl::OkStatus();
   }
 
-  const absl::flat_hash_set<const Node*> followed = Twins(baseline, second).AllOfFirst();
+  absl::flat_hash_set<const Node*> followed = Twins(baseline, second).AllOfFirst();
   for (const StandInCause& cause : baseline.stand_ins()) {
     if (!followed.contains(cause.node))
       return Unsupported(Describe(*cause.node),
@@ -175,6 +201,7 @@ absl::Status RunTrial(const Model& first, const Model& second, const Feed& feed,
     const auto on_cpu = Follow(baseline, second, nullptr, unreported, coverage);
     verdict.device_at_fault = on_cpu.ok() && !*on_cpu;
   }
+  for (const Node* step : RearrangedSteps(baseline, second)) followed.erase(step);
   if (!verdict.device_at_fault && OnlyTiesDiffer(baseline, followed, second))
     return absl::AbortedError("the models differ only where rounding may have decided a near tie");
   if (!verdict.device_at_fault && is_further && OverflowMayDiffer(baseline, second))

@@ -149,9 +149,10 @@ def mentions_halves(graph_or_function):
 def judge(seed, folder, in_result, optimized):
     """Raises a Fault, or returns the outcome. `in_result` tells the parent which model crashed ONNX Runtime."""
     in_result.value = False
-    if not (folder / f"{seed}.opt.onnx").exists():
+    source, written = folder / f"{seed}.onnx", folder / f"{seed}.opt.onnx"
+    if not source.exists():
         return PROVES_NOTHING
-    before, after = (folder / f"{seed}.onnx").read_bytes(), (folder / f"{seed}.opt.onnx").read_bytes()
+    before, after = source.read_bytes(), written.read_bytes() if written.exists() else b""
     model = onnx.load_from_string(before)
     opset = model.opset_import[0].version
     try:
@@ -170,6 +171,8 @@ def judge(seed, folder, in_result, optimized):
                 runs.append((sizes, feed, wanted))
     if not runs:
         return PROVES_NOTHING
+    if not after:
+        raise Fault("it runs the original, of which there is no result")
 
     in_result.value = True
     try:
@@ -193,6 +196,8 @@ def judge(seed, folder, in_result, optimized):
         try:
             got = result.run(None, feed)
         except Exception as error:
+            if re.search(r"(Batch size|Q sequence length) must be greater than 0", str(error)):
+                continue  # a Slice has left an Attention an empty batch
             raise Fault(f"at {sizes} the result fails: {error}", feed) from error
         if mentions(before, "Einsum"):  # a sum of zeros has either sign, and so has its reciprocal
             got, wanted = without_negative_infinity(got), without_negative_infinity(wanted)
@@ -227,8 +232,8 @@ class Court:
         print(f"seed {seed}: on ONNX Runtime: {brief(fault)}", flush=True)
         if self.keep:
             self.keep.mkdir(parents=True, exist_ok=True)
-            for name in (f"{seed}.onnx", f"{seed}.opt.onnx"):
-                shutil.copy(folder / name, self.keep)
+            for path in folder.glob(f"{seed}.*"):
+                shutil.copy(path, self.keep)
             if fault.feed is not None:
                 np.savez(self.keep / f"{seed}.npz", **fault.feed)
         self.record(FAULT)

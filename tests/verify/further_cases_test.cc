@@ -220,6 +220,23 @@ TEST(NearTies, ThatRoundingMadeAreExcusedUnderAnyNameOrSpelling) {
               Passes());
 }
 
+TEST(NearTies, AreExcusedWhereTheStepReadsAnotherLayout) {
+  constexpr char kGraph[] =
+      R"(g (float[2,6] x) => (y) <float[6,3] w = {}, float k = {7}, float r = {0.14285715}> {
+      p = MatMul(x, w)  d = Div(p, k)  t = Transpose(d)  y = Floor(t) })";
+  constexpr char kEnd[] = "d = Div(p, k)  t = Transpose(d)  y = Floor(t)";
+  EXPECT_THAT(VerifyEdit(kGraph, kEnd, "m = Mul(p, r)  f = Floor(m)  y = Transpose(f)"), Passes());
+  EXPECT_THAT(VerifyEdit(kGraph, kEnd, "m = Mul(p, k)  f = Floor(m)  y = Transpose(f)"), DiffersFirstAt("y"));
+}
+
+TEST(Poles, ThatASearchEndsOnRaiseNoAlarm) {
+  EXPECT_THAT(
+      VerifyEdit(R"(g (float[3] x) => (y, z) <float k = {3}, float r = {0.33333334}, float c = {0.7}> {
+                              d = Div(x, k)  s = Sub(d, c)  y = Reciprocal(s)  z = Sigmoid(y) })",
+                 "Div(x, k)", "Mul(x, r)"),
+      Passes());
+}
+
 TEST(NearTies, AreNoExcuseOnExactInputsThatAreGiven) {
   constexpr char kGraph[] = R"(g (float[1] x) => (y) <float k = {3}, float r = {0.33333334}> {
                                  a = Div(x, k)  b = Div(x, k)  both = Concat<axis=0>(a, b)  y = ArgMax(both) })";
