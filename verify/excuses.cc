@@ -88,6 +88,8 @@ Nodes RoundedApart(const std::vector<const PinnedNode*>& steps, const Data& comp
 struct Overflows {
   int64_t count = 0;
   bool sums_infinity = false;
+  // Rounding decides whether such a divisor is 0, and with which sign.
+  bool divides_by_rounded_zero = false;
 };
 
 bool IsInfinite(double x) { return std::isinf(x); }
@@ -116,10 +118,14 @@ int64_t CountNewInfinities(const Node& node, std::span<const Datum> inputs) {
 
 Overflows OverflowsOf(const Model& model, const Baseline& baseline) {
   Overflows overflows;
+  Exactness exactness;
   const auto note = [&](const Node& node, const Moment&, std::span<const Datum> inputs, Data& outputs) {
+    exactness.AfterNode(node, inputs, outputs);
+    const bool divides_by_zero =
+        IsOneOf(node, {"Div", "Reciprocal"}) && CountIf(inputs.last(1), [](double x) { return x == 0; }) > 0;
+    overflows.divides_by_rounded_zero |= divides_by_zero && !exactness.IsExact(node.inputs().back());
     if (!Sums(node) && !IsOneOf(node, {"Add", "Sub", "Mul", "Div", "Pow", "Cast"})) return absl::OkStatus();
     const bool reads_infinity = CountIf(inputs, IsInfinite) > 0;
-    const bool divides_by_zero = node.Is("Div") && CountIf(inputs.last(1), [](double x) { return x == 0; });
     overflows.sums_infinity |= reads_infinity && Sums(node);
     if (divides_by_zero) return absl::OkStatus();
     overflows.count += reads_infinity ? CountNewInfinities(node, inputs) : CountIf(outputs, IsInfinite);
@@ -172,21 +178,26 @@ bool OnlyTiesDiffer(Baseline& baseline, const Nodes& followed, const Model& seco
 }
 
 bool HoldsSameNumbers(Baseline& baseline, const Observation& want, const Datum& got) {
-  if (!IsWideFloat(want.value) || !IsWideFloat(got) || want.value.tensor()->size() != got.tensor()->size())
-    return Compare(want.value, got).agrees;
-  const auto sorted = [](const Tensor& tensor) {
-    std::vector<double> values = ToDoubles(tensor).value_or(std::vector<double>());
+  if (!IsWideFloat(want.value) || !IsWideFloat(got)) return false;
+  // An Expand may have moved past the step too.
+  const int64_t own = want.value.tensor()->size(), theirs = got.tensor()->size(),
+                count = std::max(own, theirs);
+  if (own == 0 || theirs == 0 || count % own != 0 || count % theirs != 0) return false;
+  const auto sorted = [&](const Tensor& tensor) {
+    const std::vector<double> once = ToDoubles(tensor).value_or(std::vector<double>(tensor.size()));
+    std::vector<double> values;
+    while (std::ssize(values) < count) values.insert(values.end(), once.begin(), once.end());
     std::ranges::sort(values, [](double a, double b) { return std::strong_order(a, b) < 0; });
-    return FromDoubles(tensor.type(), {tensor.size()}, values).value_or(tensor);
+    return FromDoubles(tensor.type(), {count}, values).value_or(tensor);
   };
   baseline.MeasureNoise();
-  return Compare(sorted(*want.value.tensor()), sorted(*got.tensor()),
-                 {want.noise.floor, {}, want.noise.margin})
-      .agrees;
+  const Noise noise = {.floor = want.noise.floor, .margin = want.noise.margin};
+  return Compare(sorted(*want.value.tensor()), sorted(*got.tensor()), noise).agrees;
 }
 
 bool OverflowMayDiffer(const Baseline& baseline, const Model& second) {
   const Overflows ours = OverflowsOf(baseline.model(), baseline), theirs = OverflowsOf(second, baseline);
+  if (ours.divides_by_rounded_zero || theirs.divides_by_rounded_zero) return true;
   const int summing = ours.sums_infinity + theirs.sums_infinity;
   return ours.count != theirs.count || summing == 2 || (summing == 1 && ours.count > 0);
 }

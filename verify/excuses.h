@@ -12,10 +12,11 @@ namespace onnxopt {
 bool OnlyTiesDiffer(Baseline& baseline, const absl::flat_hash_set<const Node*>& followed,
                     const Model& second);
 
-// Whether the two agree but for their shape and the order of their elements.
+// Whether the two agree but for their shape, and the order and repetition of their elements.
 bool HoldsSameNumbers(Baseline& baseline, const Observation& want, const Datum& got);
 
-// Whether a sum or a product overflows in one model only, or infinities are summed. Both depend on the order.
+// Whether a sum or a product overflows in one model only, infinities are summed, or an inexact divisor
+// is 0. All of those depend on the order.
 bool OverflowMayDiffer(const Baseline& baseline, const Model& second);
 
 }  // namespace onnxopt

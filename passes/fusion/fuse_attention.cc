@@ -160,8 +160,10 @@ class Fusion {
     Value* value = Arrange(Peel(values, nullptr), key_leading);
     if (!query || !key || !value) return Decline("an operand has no constant target");
     for (const Operand* operand : std::initializer_list<const Operand*>{&queries, &keys, &values}) {
-      if (operand->rows() == 0 || operand->columns() == 0) return Decline("an operand is always empty");
+      if (operand->rows() == 0) return Decline("an operand is always empty");
+      if (operand->columns().lower_bound() < 1) return Decline("the depth may be 0");
     }
+    if (full_[1].lower_bound() < 1) return Decline("there may be no heads");
     if (keys.rows().lower_bound() < 1 && !AlwaysAtMost(queries.rows(), keys.rows()))
       return Decline("there may be queries without any key");
     for (const Path::Step& step : path_.steps) {

@@ -26,6 +26,7 @@ Outcome Fuse(Node& node, Patch& patch, Session&) {
   const int64_t channels = (*x->type.shape)[1].constant().value_or(0),
                 groups = (*grouped->type.shape)[1].constant().value_or(0);
   if (channels == 0 || groups == 0 || channels % groups != 0) return Decline("the groups split a channel");
+  if (Product(*x->type.shape).lower_bound() < 1) return Decline("ONNX Runtime's fails on an empty input");
   std::vector<Value*> inputs = {x};
   for (const int i : {1, 2}) {
     const std::optional<std::vector<double>> by_group = match::Numbers(norm->input(i));

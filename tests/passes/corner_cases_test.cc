@@ -44,7 +44,7 @@ TEST(CornerCases, AnAttentionOfRankThreeNeedsAStaticDepth) {
 
 TEST(CornerCases, AnAttentionIsNotVerifiedOnAnEmptyBatch) {
   EXPECT_EQ(
-      Rewrite("fuse-attention", R"(trusting (float[b,3,1,d] q, float[b,3,d,1] k, float[b,3,1,d] v) => (y)
+      Rewrite("fuse-attention", R"(trusting (float[b,3,1,4] q, float[b,3,4,1] k, float[b,3,1,4] v) => (y)
                       <int64[2] axes = {0,3}> {
                       s = MatMul(q, k)  p = Softmax(s)  o = MatMul(p, v)  y = ReduceMean(o, axes) })",
               23)

@@ -160,6 +160,7 @@ Value* ComputedWeight(Draft& d, Value* x) {
 }  // namespace
 
 Value* Elementwise(Draft& d, Value* x) {
+  Require(x->rank() >= 0);
   return d.dice.OneOf<Recipe>({Unary, Unary, Binary, Binary, Scales, Choice})(d, x);
 }
 

@@ -86,8 +86,11 @@ def distance(a, b):
     return np.where(same, 0, np.nan_to_num(np.abs(a - b), nan=np.inf, posinf=np.inf))
 
 
-def without_negative_infinity(outputs):
-    return [np.where(np.isneginf(x), -x, x) if x.dtype.kind == "f" else x for x in outputs]
+def where_finite(actual, want):
+    """`actual`, with the elements of `want` wherever either is not finite."""
+    if want.dtype.kind != "f" or (actual.dtype, actual.shape) != (want.dtype, want.shape):
+        return actual
+    return np.where(np.isfinite(actual) & np.isfinite(want), actual, want)
 
 
 def noise_of(session, feed, index, want, step, rng):
@@ -199,8 +202,9 @@ def judge(seed, folder, in_result, optimized):
             if re.search(r"(Batch size|Q sequence length) must be greater than 0", str(error)):
                 continue  # a Slice has left an Attention an empty batch
             raise Fault(f"at {sizes} the result fails: {error}", feed) from error
-        if mentions(before, "Einsum"):  # a sum of zeros has either sign, and so has its reciprocal
-            got, wanted = without_negative_infinity(got), without_negative_infinity(wanted)
+        if mentions(before, "Einsum") and (mentions(before, "Reciprocal") or mentions(before, "Div")):
+            # A sum of zeros has either sign, and the order of a product decides whether 0 meets an infinity.
+            got = [where_finite(x, want) for x, want in zip(got, wanted, strict=True)]
         difference = compare(original, feed, got, wanted, has_halves, rng)
         if difference and not reference_agrees(model, original, feed, got, has_halves, rng):
             raise Fault(f"at {sizes} {difference}", feed)

@@ -149,7 +149,10 @@ Value* Pieces(Draft& d, Value* x) {
 
 template <Recipe kStep>
 Value* Chain(Draft& d, Value* x) {
-  for (int64_t i = d.dice.OneOf({1, 2, 2, 3}); i > 0; --i) x = kStep(d, x);
+  for (int64_t i = d.dice.OneOf({1, 2, 2, 3}); i > 0; --i) {
+    Require(x->rank() >= 0);
+    x = kStep(d, x);
+  }
   return x;
 }
 
@@ -166,6 +169,7 @@ Value* BetweenTransposes(Draft& d, Value* x) {
                                                : Concat(d, {y, other}, AnyAxis(d, y));
   }
   for (int64_t i = d.dice.Integer(1, 2); i > 0; --i) {
+    Require(y->rank() >= 0);
     y = d.dice.Chance(0.15) ? d.Grow(y, 1)
                             : d.dice.OneOf<Recipe>({Elementwise, Elementwise, AnyReduction, AnyMove})(d, y);
   }
