@@ -81,6 +81,12 @@ Comparison CompareTensors(const Tensor& want, const Tensor& got, const Noise& no
   return result;
 }
 
+// Whether other rounding shows that a NaN or an infinity is an accident. An overflow would keep its sign.
+bool IsOnPole(double want, double other, bool even_with_same_sign) {
+  if (std::isnan(want) || std::isnan(other)) return std::isnan(want) != std::isnan(other);
+  return std::isinf(want) && (want * other < 0 || (even_with_same_sign && std::isfinite(other)));
+}
+
 }  // namespace
 
 void Noise::Include(const Datum& want, const Datum& other) {
@@ -96,8 +102,7 @@ void Noise::Include(const Datum& want, const Datum& other) {
         const double distance = std::abs(a[i] - b[i]);
         if (distance > kLastPlaces / 2 * epsilon * std::abs(a[i]) || std::abs(a[i]) < kOrdinaryMagnitude)
           floor = std::max(floor, distance);
-      } else if (std::isnan(a[i]) != std::isnan(b[i]) || a[i] == -b[i] ||
-                 (excuses_poles && std::isinf(a[i]) && std::isfinite(b[i]))) {
+      } else if (IsOnPole(a[i], b[i], excuses_poles)) {
         unstable.resize(std::max(unstable.size(), first + a.size()));
         unstable[first + i] = true;
       }
