@@ -88,8 +88,8 @@ Nodes RoundedApart(const std::vector<const PinnedNode*>& steps, const Data& comp
 struct Overflows {
   int64_t count = 0;
   bool sums_infinity = false;
-  // Rounding decides whether such a divisor is 0, and with which sign.
-  bool divides_by_rounded_zero = false;
+  // An inexact divisor is 0, or an Einsum, whose order is open, reads an infinity.
+  bool depends_on_order = false;
 };
 
 bool IsInfinite(double x) { return std::isinf(x); }
@@ -123,10 +123,11 @@ Overflows OverflowsOf(const Model& model, const Baseline& baseline) {
     exactness.AfterNode(node, inputs, outputs);
     const bool divides_by_zero =
         IsOneOf(node, {"Div", "Reciprocal"}) && CountIf(inputs.last(1), [](double x) { return x == 0; }) > 0;
-    overflows.divides_by_rounded_zero |= divides_by_zero && !exactness.IsExact(node.inputs().back());
+    overflows.depends_on_order |= divides_by_zero && !exactness.IsExact(node.inputs().back());
     if (!Sums(node) && !IsOneOf(node, {"Add", "Sub", "Mul", "Div", "Pow", "Cast"})) return absl::OkStatus();
     const bool reads_infinity = CountIf(inputs, IsInfinite) > 0;
     overflows.sums_infinity |= reads_infinity && Sums(node);
+    overflows.depends_on_order |= reads_infinity && node.Is("Einsum");
     if (divides_by_zero) return absl::OkStatus();
     overflows.count += reads_infinity ? CountNewInfinities(node, inputs) : CountIf(outputs, IsInfinite);
     return absl::OkStatus();
@@ -197,7 +198,7 @@ bool HoldsSameNumbers(Baseline& baseline, const Observation& want, const Datum& 
 
 bool OverflowMayDiffer(const Baseline& baseline, const Model& second) {
   const Overflows ours = OverflowsOf(baseline.model(), baseline), theirs = OverflowsOf(second, baseline);
-  if (ours.divides_by_rounded_zero || theirs.divides_by_rounded_zero) return true;
+  if (ours.depends_on_order || theirs.depends_on_order) return true;
   const int summing = ours.sums_infinity + theirs.sums_infinity;
   return ours.count != theirs.count || summing == 2 || (summing == 1 && ours.count > 0);
 }
