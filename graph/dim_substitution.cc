@@ -61,13 +61,14 @@ Dim Substitute(const Dim& dim, const Replacement& replacement) {
 }
 
 bool EqualByName(const Dim& a, const Dim& b) {
+  if (a == b || a.is_constant() || b.is_constant()) return a == b;
   std::map<std::string, Dim> first_of_name;
   const Replacement by_name = [&](const Dim& part) -> std::optional<Dim> {
     const Symbol* symbol = part.symbol();
     if (!symbol || symbol->name.empty()) return std::nullopt;
     return first_of_name.emplace(symbol->name, part).first->second;
   };
-  return a == b || Substitute(a, by_name) == Substitute(b, by_name);
+  return Substitute(a, by_name) == Substitute(b, by_name);
 }
 
 }  // namespace onnxopt

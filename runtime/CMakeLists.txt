@@ -8,8 +8,6 @@ onnxopt_add_layer(
 file(GLOB kernels CONFIGURE_DEPENDS cpu/*.cc)
 set_source_files_properties(${kernels} PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS
   "$<$<NOT:$<CONFIG:Debug>>:-O3>;-ffp-contract=off;-fno-math-errno;-fno-trapping-math;-fno-strict-aliasing")
-# The rest only arranges calls to kernels: optimizing it further would double the build's time.
-target_compile_options(onnxopt_runtime PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 
 # The folders below cuda/ make the plug-ins, and are no part of this library.
 get_target_property(sources onnxopt_runtime SOURCES)

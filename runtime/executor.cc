@@ -40,6 +40,7 @@ struct Step {
 struct Plan {
   explicit Plan(const Graph& planned) : graph(&planned), steps(planned.nodes().size()) {
     absl::flat_hash_set<const Value*> needed(planned.outputs().begin(), planned.outputs().end());
+    needed.reserve(2 * steps.size());
     auto step = steps.rbegin();
     for (auto node = planned.nodes().rbegin(); node != planned.nodes().rend(); ++node, ++step) {
       step->node = &*node;

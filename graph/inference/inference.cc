@@ -103,6 +103,7 @@ class Inference {
       nested_nodes_ = 0;
       ABSL_RETURN_IF_ERROR(InferGraph(graph, {false, graph.known_sizes.get(), &demands_[&graph]}));
       if (round == kMaxRounds || !Learn(graph, nullptr)) return absl::OkStatus();
+      knows_more_ = true;
       const KnownSizes& known = *graph.known_sizes;
       for (Value* input : graph.inputs())
         ChangeSizes(input->type, [&](const Dim& size) { return known.Simplify(size); });
@@ -128,7 +129,10 @@ class Inference {
       std::ranges::fill(context.outputs, Type());
     }
     for (size_t i = 0; i < node.outputs().size(); ++i) {
-      if (Value* output = node.output(i)) Store(std::move(context.outputs[i]), *output, context, scope.known);
+      Value* output = node.output(i);
+      // Most nodes that are inferred again give what they gave before.
+      if (!output || (!knows_more_ && output->type.shape && output->type == context.outputs[i])) continue;
+      Store(std::move(context.outputs[i]), *output, context, scope.known);
     }
     return absl::OkStatus();
   }
@@ -264,6 +268,8 @@ class Inference {
   Model& model_;
   int64_t nested_nodes_ = 0;
   int open_calls_ = 0;
+  // Whether the stored types date from before something was learned of the sizes.
+  bool knows_more_ = false;
   std::map<const Graph*, std::set<Constraint>> demands_;
 };
 

@@ -60,6 +60,19 @@ absl::Status RmsNormalization(Context& c) {
   return absl::OkStatus();
 }
 
+// Takes one more axis into a label's size. `first` is the operand's first axis with that label.
+absl::Status MeetLabel(Context& c, Dim& known, const Dim& first, const Dim& axis) {
+  ABSL_ASSIGN_OR_RETURN(const Dim size, c.Unify(first, axis));
+  if (!EqualByName(known, size)) {
+    ABSL_ASSIGN_OR_RETURN(known, c.Broadcast(known, size));
+    return absl::OkStatus();
+  }
+  // The equation says so too. Nothing else takes a size's name as proof.
+  c.Assume(known, size);
+  if (IsPlainer(size, known)) known = size;
+  return absl::OkStatus();
+}
+
 absl::Status EinsumShape(Context& c, const Equation& equation) {
   const int count = static_cast<int>(c.node.inputs().size());
   std::vector<int> ranks;
@@ -82,17 +95,10 @@ absl::Status EinsumShape(Context& c, const Equation& equation) {
     const Labels& labels = labelled.operands[i];
     Shape shape = c.shape(i) ? *c.shape(i) : c.UnknownShape(labels.size());
     for (size_t axis = 0; axis < labels.size(); ++axis) {
-      const std::string place = absl::StrCat("label '", Spell(labels.substr(axis, 1)), "'");
-      ABSL_ASSIGN_OR_RETURN(const Dim size,
-                            Within(place, c.Unify(shape[labels.find(labels[axis])], shape[axis])));
-      Dim& known = sizes.emplace(labels[axis], 1).first->second;
-      if (EqualByName(known, size)) {
-        // The equation says so too. Nothing else takes a size's name as proof.
-        c.Assume(known, size);
-        if (IsPlainer(size, known)) known = size;
-      } else {
-        ABSL_ASSIGN_OR_RETURN(known, Within(place, c.Broadcast(known, size)));
-      }
+      const Dim& first = shape[labels.find(labels[axis])];
+      const absl::Status status =
+          MeetLabel(c, sizes.emplace(labels[axis], 1).first->second, first, shape[axis]);
+      if (!status.ok()) return Within(absl::StrCat("label '", Spell(labels.substr(axis, 1)), "'"), status);
     }
   }
   if (!rank_known) return absl::OkStatus();

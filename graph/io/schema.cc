@@ -286,7 +286,13 @@ int NewestOpset() { return NewestOpsetOf(""); }
 std::string OnnxLibraryVersion() { return onnx::LAST_RELEASE_VERSION; }
 
 int SinceVersion(const Operation& operation) {
+  // libonnx looks in three maps, and every pass asks for every node. Unknown names are not kept.
+  thread_local absl::flat_hash_map<std::string, std::pair<int, int>> last_answer;
+  const auto known = operation.domain.empty() ? last_answer.find(operation.op) : last_answer.end();
+  if (known != last_answer.end() && known->second.first == operation.opset) return known->second.second;
   const OpSchema* schema = FindSchema(operation);
+  if (schema && operation.domain.empty())
+    last_answer[operation.op] = {operation.opset, schema->since_version()};
   return schema ? schema->since_version() : 0;
 }
 
