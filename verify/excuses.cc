@@ -1,11 +1,16 @@
 #include "verify/excuses.h"
 
 #include <cmath>
+#include <map>
+#include <set>
 
+#include "graph/equation.h"
 #include "graph/numbers.h"
 #include "graph/op_traits.h"
 #include "verify/budget.h"
+#include "verify/inputs.h"
 #include "verify/random.h"
+#include "verify/sizes.h"
 #include "verify/steps.h"
 
 namespace onnxopt {
@@ -136,6 +141,40 @@ Overflows OverflowsOf(const Model& model, const Baseline& baseline) {
   return overflows;
 }
 
+// The sizes to which the Einsum stretches an axis of size 1.
+std::set<int64_t> BroadcastSizes(const Node& einsum, std::span<const Datum> inputs) {
+  std::vector<int> ranks;
+  for (const Datum& input : inputs) {
+    if (!input.tensor()) return {};
+    ranks.push_back(static_cast<int>(input.tensor()->shape().size()));
+  }
+  const absl::StatusOr<Equation> parsed = ParseEquation(einsum.attributes.String("equation"));
+  const auto equation = parsed.ok() ? ExpandEllipses(*parsed, ranks) : parsed.status();
+  if (!equation.ok()) return {};
+  std::map<int, std::set<int64_t>> by_label;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    for (int axis = 0; axis < ranks[i]; ++axis)
+      by_label[equation->operands[i][axis]].insert(inputs[i].tensor()->shape()[axis]);
+  }
+  std::set<int64_t> stretched;
+  for (auto& [label, sizes] : by_label) {
+    if (sizes.erase(1) > 0) stretched.merge(sizes);
+  }
+  return stretched;
+}
+
+// The other sizes that the feed gives to a name which is also 1.
+std::set<int64_t> SizesNamedLikeAOne(const Model& model, const Feed& feed) {
+  const SizeChoice fed = SizesOf(model, feed);
+  std::set<int64_t> others;
+  for (const std::vector<int>& symbols : SameNamedSymbols(model)) {
+    std::set<int64_t> sizes;
+    for (const int symbol : symbols) sizes.insert(ChosenSize(fed, symbol));
+    if (sizes.erase(1) > 0) others.merge(sizes);
+  }
+  return others;
+}
+
 }  // namespace
 
 bool OnlyTiesDiffer(Baseline& baseline, const Nodes& followed, const Model& second) {
@@ -201,6 +240,20 @@ bool OverflowMayDiffer(const Baseline& baseline, const Model& second) {
   if (ours.depends_on_order || theirs.depends_on_order) return true;
   const int summing = ours.sums_infinity + theirs.sums_infinity;
   return ours.count != theirs.count || summing == 2 || (summing == 1 && ours.count > 0);
+}
+
+bool IsNotOwed(const Baseline& baseline, const Model& second) {
+  if (LeavesAttentionEmpty(second, SizesOf(second, baseline.feed()))) return true;
+  const std::set<int64_t> named_alike = SizesNamedLikeAOne(baseline.model(), baseline.feed());
+  if (named_alike.empty()) return false;
+  bool found = false;
+  const auto note = [&](const Node& node, const Moment&, std::span<const Datum> inputs, Data&) {
+    if (!node.Is("Einsum")) return absl::OkStatus();
+    for (const int64_t size : BroadcastSizes(node, inputs)) found |= named_alike.contains(size);
+    return absl::OkStatus();
+  };
+  Rerun::Of(baseline.model(), baseline, note).IgnoreError();
+  return found;
 }
 
 }  // namespace onnxopt

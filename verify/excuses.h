@@ -19,4 +19,8 @@ bool HoldsSameNumbers(Baseline& baseline, const Observation& want, const Datum& 
 // is 0. All of those depend on the order.
 bool OverflowMayDiffer(const Baseline& baseline, const Model& second);
 
+// Whether the feed falls under one of the two exceptions of docs/guarantees.md: an Einsum broadcasts between
+// sizes of one name, or an Attention of the second model is empty.
+bool IsNotOwed(const Baseline& baseline, const Model& second);
+
 }  // namespace onnxopt

@@ -157,7 +157,7 @@ class RegionSearch {
     Case resized = start_;
     for (const auto& [symbol, size] : sizes) resized.draw.sizes[symbol] = size;
     for (const auto& [symbol, size] : sizes) {
-      if (size != start_.draw.sizes.at(symbol))
+      if (size != ChosenSize(start_.draw.sizes, symbol))
         resized = Resized(whole_.first, resized, {symbol}, size, whole_.budget);
     }
     if (resized.draw.sizes != start_.draw.sizes) options.first_cases = {resized};

@@ -294,6 +294,11 @@ SizeChoice SizesApart(const Model& model, const SizeChoice& sizes) {
   return differ ? apart : SizeChoice();
 }
 
+int64_t ChosenSize(const SizeChoice& sizes, int symbol) {
+  const auto found = sizes.find(symbol);
+  return found == sizes.end() ? 1 : found->second;
+}
+
 bool LeavesAttentionEmpty(const Model& model, const SizeChoice& sizes) {
   bool found = false;
   ForEachNode(*model.graph, [&](const Node& node) {

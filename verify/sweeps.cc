@@ -64,7 +64,7 @@ void AddSizes(const Model& model, const Case& start, const Budget& budget, std::
   const std::vector<std::vector<int>> groups = AtMost(kMaxSizes, SameNamedSymbols(model));
   for (const std::vector<int>& group : groups) {
     for (const int symbol : group.size() > 1 ? AtMost(kMaxSizes, group) : std::vector<int>()) {
-      for (const int64_t size : {start.draw.sizes.at(symbol) + 2, int64_t{1}})
+      for (const int64_t size : {ChosenSize(start.draw.sizes, symbol) + 2, int64_t{1}})
         cases.push_back(Resized(model, start, {symbol}, size, budget));
     }
   }
@@ -149,7 +149,7 @@ Case Enlarged(const Model& model, const Case& start, const Budget& budget, const
               int64_t elements) {
   const int64_t now = std::max<int64_t>(ElementsOf(input, start), 1);
   for (const std::vector<int>& group : SameNamedSymbols(model)) {
-    const int64_t size = start.draw.sizes.at(group[0]);
+    const int64_t size = ChosenSize(start.draw.sizes, group[0]);
     Case larger = Resized(model, start, group, std::max(size, elements * size / now), budget);
     if (ElementsOf(input, larger) > now) return larger;
   }

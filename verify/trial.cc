@@ -201,6 +201,9 @@ absl::Status RunTrial(const Model& first, const Model& second, const Feed& feed,
     const auto on_cpu = Follow(baseline, second, nullptr, unreported, coverage);
     verdict.device_at_fault = on_cpu.ok() && !*on_cpu;
   }
+  const bool is_generated = is_further || options.origin == Origin::kOrdinary;
+  if (!verdict.device_at_fault && is_generated && symptom->value.empty() && IsNotOwed(baseline, second))
+    return absl::AbortedError("the second model need not run at these sizes");
   for (const Node* step : RearrangedSteps(baseline, second)) followed.erase(step);
   if (!verdict.device_at_fault && OnlyTiesDiffer(baseline, followed, second))
     return absl::AbortedError("the models differ only where rounding may have decided a near tie");

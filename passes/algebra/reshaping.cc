@@ -47,7 +47,7 @@ Shape NonzeroSizesAt(const Node& node) {
   if (!from || !to || to->size() != target.size() || std::ranges::count(target, Dim(-1)) == 0) return {};
   Shape nonzero;
   for (size_t axis = 0; axis < target.size(); ++axis) {
-    if (target[axis] != -1) nonzero.push_back((*to)[axis]);
+    if (target[axis] != -1 && (*to)[axis] != 0) nonzero.push_back((*to)[axis]);
   }
   return nonzero;
 }

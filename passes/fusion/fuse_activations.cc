@@ -34,7 +34,11 @@ const Node* Behind(const Value* value, std::string_view op) {
 
 Value* Gelu(Patch& patch, Value* x, const Value* gate, double scale) {
   const auto gates = [&](const Node* curve, const match::Polynomial& argument) {
-    return curve && IsPolynomial(gate, curve->output(), {0.5 / scale, 0.5 / scale}) &&
+    const std::optional<match::Polynomial> line =
+        curve ? match::PolynomialIn(gate, curve->output()) : std::nullopt;
+    // The gate must close exactly where the curve is -1, or a large x would leak through.
+    return line && (*line)[0] == (*line)[1] &&
+           IsPolynomial(gate, curve->output(), {0.5 / scale, 0.5 / scale}) &&
            IsPolynomial(curve->input(0), x, argument);
   };
   if (patch.opset() < kGeluOpset) return nullptr;

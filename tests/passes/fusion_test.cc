@@ -46,6 +46,14 @@ TEST(FuseActivations, KeepsWhatIsNotQuiteGelu) {
               0);
 }
 
+TEST(FuseActivations, KeepsAGateThatDoesNotCloseExactly) {
+  EXPECT_THAT(Rewrite("fuse-activations", R"(g (float[n] x) => (y) <
+      float root2 = {1.4142135}, float nearly = {1.000001}, float half = {0.5}> {
+      d = Div(x, root2)  e = Erf(d)  a = Add(e, nearly)  p = Mul(a, half)  y = Mul(x, p) })",
+                      23),
+              IsUnchanged());
+}
+
 TEST(FuseActivations, FindsHardSwishAndHardSigmoid) {
   constexpr std::string_view kGate = "a = Add(x, three)  c = Clip(a, zero, six) ";
   EXPECT_THAT(Activation(StrCat(kGate, "y = Div(c, six)")), HasOps("HardSigmoid"));

@@ -19,6 +19,17 @@ TEST(Sizes, DifferFromEachOtherAndThenAreLeast) {
               ElementsAre("b=2, s=5, t=6", "b=3, s=8, t=9", "b=1, s=1, t=1"));
 }
 
+TEST(Sizes, OfOneNameNeedNotBroadcastInAnEinsum) {
+  constexpr std::string_view kEinsum = R"(Einsum<equation="ab,b->a">(m, v))";
+  constexpr std::string_view kGraph =
+      R"(g (float[3,n] m, float[NAME] v) => (y) { y = Einsum<equation="ab,b->a">(m, v) })";
+  const auto verify = [&](std::string_view name) {
+    return VerifyEdit(absl::StrReplaceAll(kGraph, {{"NAME", name}}), kEinsum, "MatMul(m, v)").status;
+  };
+  EXPECT_EQ(verify("n"), Verdict::Status::kPassed);
+  EXPECT_EQ(verify("k"), Verdict::Status::kFailed);
+}
+
 TEST(Sizes, MeetEqualitiesAmongUnnamedSizes) {
   EXPECT_THAT(
       VerifyAlone("g (float[?,?] a, float[?,7] b, float[?] c) => (y) { p = MatMul(a, b)  y = Add(p, c) }")
