@@ -32,6 +32,7 @@ dependencies:
   - python=3.11
   - numpy
   - onnx=1.22
+  - onnx-ir
   - onnxruntime=*=*cpu*
   - pytest
   - ruff
