@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "graph/io/privacy.h"
+#include "graph/io/files/privacy.h"
 #include "onnxopt/values.h"
 #include "runtime/runtime.h"
 

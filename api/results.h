@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "graph/io/atomic_file.h"
+#include "graph/io/files/atomic_file.h"
 #include "onnxopt/report.h"
 #include "verify/verdict.h"
 

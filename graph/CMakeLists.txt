@@ -5,6 +5,6 @@ onnxopt_add_layer(
 
 # Under ThreadSanitizer, protobuf's headers give messages another layout than the installed libraries have.
 if(ONNXOPT_SANITIZE MATCHES thread)
-  file(GLOB sources io/*.cc)
+  file(GLOB_RECURSE sources io/*.cc)
   set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread SKIP_PRECOMPILE_HEADERS ON)
 endif()

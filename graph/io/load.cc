@@ -2,10 +2,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "graph/io/format.h"
-#include "graph/io/import.h"
 #include "graph/io/model_io.h"
-#include "graph/io/protobuf_text.h"
-#include "graph/io/text_form.h"
+#include "graph/io/proto/import.h"
+#include "graph/io/text/protobuf_text.h"
+#include "graph/io/text/text_form.h"
 
 namespace onnxopt {
 namespace {

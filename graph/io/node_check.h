@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "graph/io/proto_fwd.h"
+#include "graph/io/proto/proto_fwd.h"
 
 namespace onnxopt::io {
 

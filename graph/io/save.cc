@@ -1,10 +1,10 @@
-#include "graph/io/atomic_file.h"
-#include "graph/io/export.h"
+#include "graph/io/files/atomic_file.h"
 #include "graph/io/format.h"
 #include "graph/io/limits.h"
 #include "graph/io/model_io.h"
-#include "graph/io/protobuf_text.h"
-#include "graph/io/text_form.h"
+#include "graph/io/proto/export.h"
+#include "graph/io/text/protobuf_text.h"
+#include "graph/io/text/text_form.h"
 
 namespace onnxopt {
 namespace {

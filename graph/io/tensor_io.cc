@@ -8,10 +8,10 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
-#include "graph/io/atomic_file.h"
+#include "graph/io/feeds/npy.h"
+#include "graph/io/files/atomic_file.h"
 #include "graph/io/limits.h"
-#include "graph/io/npy.h"
-#include "graph/io/tensor_proto.h"
+#include "graph/io/proto/tensor_proto.h"
 
 namespace onnxopt {
 namespace {

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "graph/io/privacy.h"
+#include "graph/io/files/privacy.h"
 #include "graph/tensor.h"
 
 namespace onnxopt {

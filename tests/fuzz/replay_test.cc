@@ -1,7 +1,7 @@
 // Runs each target on its seeds, and on every input that has once broken it.
 #include <filesystem>
 
-#include "graph/io/mapped_file.h"
+#include "graph/io/files/mapped_file.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/testing.h"
 

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <random>
 
-#include "graph/io/atomic_file.h"
+#include "graph/io/files/atomic_file.h"
 #include "tests/graph/io/helpers.h"
 
 namespace onnxopt::io_test {

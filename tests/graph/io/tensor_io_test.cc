@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "graph/io/npy.h"
+#include "graph/io/feeds/npy.h"
 #include "tests/graph/io/helpers.h"
 
 namespace onnxopt::io_test {
