@@ -11,6 +11,7 @@
 #include "absl/strings/str_format.h"
 #include "passes/pass.h"
 #include "tests/random_graphs/examine.h"
+#include "tests/random_graphs/floors.h"
 
 namespace onnxopt::random_graphs {
 namespace {
@@ -19,16 +20,16 @@ constexpr int kCpuSecondsPerGraph = 20;
 
 struct Options {
   uint64_t count = 1000, seed = 0;
-  std::filesystem::path folder;
-  bool verbose = false, require_all_passes = false;
+  std::filesystem::path folder, floors;
+  bool verbose = false;
 };
 
 // In memory that the child shares with its parent.
 struct Tally {
   uint64_t seed;
   std::array<int64_t, std::size(kFindingNames)> findings;
-  // In the order of AllPasses().
-  std::array<int64_t, 256> rewrites;
+  // How many graphs each pass has rewritten, in the order of AllPasses().
+  std::array<int64_t, 256> rewritten;
 };
 
 void Record(const Examination& examination, const Options& options, Tally& tally) {
@@ -39,8 +40,7 @@ void Record(const Examination& examination, const Options& options, Tally& tally
   }
   ++tally.findings.at(finding);
   for (size_t i = 0; i < AllPasses().size(); ++i) {
-    const auto found = examination.rewrites.find(std::string(AllPasses()[i].name));
-    if (found != examination.rewrites.end()) tally.rewrites.at(i) += found->second;
+    if (examination.rewrites.contains(std::string(AllPasses()[i].name))) ++tally.rewritten.at(i);
   }
   ++tally.seed;
 }
@@ -56,15 +56,18 @@ void Record(const Examination& examination, const Options& options, Tally& tally
 
 // The exit status.
 int Summarize(const Options& options, const Tally& tally) {
-  bool failed = tally.findings[static_cast<size_t>(Finding::kPassed)] == 0;
+  Rates rates;
   for (size_t i = 0; i < AllPasses().size(); ++i) {
+    const Pass& pass = AllPasses()[i];
     // A pass that only prepares need not rewrite anything.
-    const bool rewrites = AllPasses()[i].rule || AllPasses()[i].sweep;
-    const bool missed = options.require_all_passes && rewrites && tally.rewrites[i] == 0;
-    absl::PrintF("%9d rewrites by %s%s\n", tally.rewrites[i], AllPasses()[i].name,
-                 missed ? ": add a recipe that makes its pattern" : "");
-    failed = failed || missed;
+    if (!pass.rule && !pass.sweep) continue;
+    absl::PrintF("%9d graphs rewritten by %s\n", tally.rewritten[i], pass.name);
+    rates[std::string(pass.name)] =
+        1000 * static_cast<double>(tally.rewritten[i]) / static_cast<double>(options.count);
   }
+  const absl::Status floors = options.floors.empty() ? absl::OkStatus() : CheckFloors(rates, options.floors);
+  if (!floors.ok()) absl::PrintF("%s\n", floors.message());
+  bool failed = !floors.ok() || tally.findings[static_cast<size_t>(Finding::kPassed)] == 0;
   for (size_t i = 0; i < tally.findings.size(); ++i) {
     absl::PrintF("%s%d %s", i > 0 ? ", " : "", tally.findings[i], kFindingNames[i]);
     failed = failed || (static_cast<Finding>(i) > Finding::kPartial && tally.findings[i] > 0);
@@ -99,11 +102,11 @@ int Supervise(const Options& options) {
 int main(int argc, char** argv) {
   onnxopt::random_graphs::Options options;
   CLI::App app("Optimizes random graphs, and compares each result with its original");
-  app.add_option("--count", options.count, "How many graphs");
+  app.add_option("--count", options.count, "How many graphs")->check(CLI::PositiveNumber);
   app.add_option("--seed", options.seed, "The first graph's seed; the others follow it");
   app.add_option("--save", options.folder, "A folder for each SEED.onnx and SEED.opt.onnx");
   app.add_flag("--verbose", options.verbose, "Also list the graphs that could not be compared in full");
-  app.add_flag("--require-all-passes", options.require_all_passes, "Fail if some pass never fires");
+  app.add_option("--floors", options.floors, "Fail if a pass fires less often than this file demands");
   CLI11_PARSE(app, argc, argv);
   return onnxopt::random_graphs::Supervise(options);
 }
