@@ -61,6 +61,7 @@ endfunction()
 # The files in python/ that run under both versions of ONNX Runtime, one on each line.
 set(judged_by_both
   test_einsum
+  test_exports
   test_operators
   test_repairs
   test_owed

@@ -44,7 +44,10 @@ def is_deterministic_and_numeric(folder):
 
 
 def node_tests():
-    """The first and the last test of each operator, every sixth between, and the models that use sequences."""
+    """The first and the last test of each operator, every sixth between, and the models that use sequences.
+
+    test_node_cases.py runs them all, but through the Python module, which a sanitizer's build lacks.
+    """
     by_operator = defaultdict(list)
     for folder in sorted(ONNX_TESTS.glob("node/*")):
         if "expanded" not in folder.name and is_deterministic_and_numeric(folder):
