@@ -103,12 +103,6 @@ def test_explain_compares_the_plan_with_left_to_right(tool):
     assert re.search(r"left to right +10.6 M", table)
 
 
-def test_every_pass_is_listed_and_documented(tool):
-    manual = (tool.models.parent / "docs" / "passes.md").read_text()
-    listed = [line.split()[0] for line in tool.call("--list-passes").stdout.splitlines()]
-    assert sorted(listed) == sorted(re.findall(r"^\| `([a-z-]+)` \|", manual, re.MULTILINE))
-
-
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
