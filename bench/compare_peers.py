@@ -4,8 +4,6 @@ export_models.py fills the folder. The peers' results are kept there, and made a
 version of a peer; onnx-opt always runs. All times are CPU times, so that they hold on a busy machine.
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import resource
@@ -20,11 +18,8 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime as ort
-from numpy.typing import NDArray
-from peer_feeds import FEEDS, Feed
-
-Outputs = list[NDArray[np.generic]]
+from peer_feeds import FEEDS
+from timing import Feed, open_session, relative_error
 
 # Each peer with its defaults, from the file `source` to the file `target`.
 PEERS = {
@@ -102,22 +97,6 @@ def count_nodes(path: Path) -> int:
     return count
 
 
-def open_session(path: Path, optimize: bool = True) -> ort.InferenceSession:
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = 1
-    if not optimize:
-        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-
-
-def relative_error(got: Outputs, want: Outputs) -> float:
-    """The largest error in any output, over that output's largest element."""
-    if [(x.dtype, x.shape) for x in got] != [(x.dtype, x.shape) for x in want]:
-        return float("inf")
-    pairs = [(a.astype(np.float64), b.astype(np.float64)) for a, b in zip(got, want, strict=True)]
-    return float(np.max([np.abs(a - b).max(initial=0) / np.abs(b).max(initial=1e-30) for a, b in pairs]))
-
-
 def check_and_time(results: list[Result], feeds: list[Feed], seconds: float) -> None:
     """Fills in the faults and latencies. The first result is the original."""
     sessions = [(results[0], open_session(results[0].path))]
@@ -185,7 +164,6 @@ def main() -> None:
         parser.error(f"{options.folder} lacks {', '.join(missing)}; run export_models.py first")
     folder = options.folder / "results"
     folder.mkdir(exist_ok=True)
-    ort.set_default_logger_severity(4)
 
     print(", ".join(f"{package} {version(package)}" for package in [*PEERS, "onnxruntime"]), end="\n\n")
     print("| Model | Tool | Nodes | File, MB | Tool's time, s | Latency, ms | Over original | Error | Remarks |")

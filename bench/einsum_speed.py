@@ -3,8 +3,6 @@
 OpenVINO and the plot need the packages of requirements.txt.
 """
 
-from __future__ import annotations
-
 import argparse
 import csv
 import os

@@ -3,8 +3,6 @@
 Models that are there already stay.
 """
 
-from __future__ import annotations
-
 import argparse
 import shutil
 from collections.abc import Callable

@@ -1,13 +1,10 @@
 """Two feeds for each model of compare_peers.py. The first is timed; the second has other sizes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
+from timing import Feed
 
-Feed = dict[str, NDArray[np.generic]]
 Rng = np.random.Generator
 
 

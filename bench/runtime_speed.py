@@ -4,23 +4,19 @@ ResNet-50 is built here with random weights. Name each encoder's file, such as o
 Xenova/all-MiniLM-L6-v2 on Hugging Face. Both runtimes use the cores that this process may use (see taskset).
 """
 
-from __future__ import annotations
-
 import argparse
 import os
 import re
 import subprocess
 import tempfile
-import time
+import timeit
 from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime as ort
-from numpy.typing import NDArray
 from onnx import helper, numpy_helper
-
-Feed = dict[str, NDArray[np.generic]]
+from timing import Feed, Outputs, relative_error
 
 
 class ResNet:
@@ -79,33 +75,24 @@ def text_feed(batch: int, tokens: int) -> Feed:
     return {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
 
 
-def time_onnx_runtime(model: Path, feed: Feed, threads: int, repeat: int) -> tuple[float, Feed]:
+def time_onnx_runtime(model: Path, feed: Feed, threads: int, repeat: int) -> tuple[float, Outputs]:
     """The best time in ms, with all of its graph optimizations, and the outputs."""
     options = ort.SessionOptions()
     options.intra_op_num_threads = threads
     session = ort.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
-    outputs = dict(zip((output.name for output in session.get_outputs()), session.run(None, feed), strict=True))
-    times = []
-    for _ in range(repeat):
-        start = time.perf_counter()
-        session.run(None, feed)
-        times.append(time.perf_counter() - start)
-    return 1000 * min(times), outputs
+    outputs = session.run(None, feed)
+    return 1000 * min(timeit.repeat(lambda: session.run(None, feed), number=1, repeat=repeat)), outputs
 
 
-def time_reference(model: Path, feed: Feed, repeat: int, folder: Path) -> tuple[float, Feed]:
+def time_reference(model: Path, feed: Feed, repeat: int, folder: Path) -> tuple[float, Outputs]:
     np.savez(folder / "feed.npz", allow_pickle=False, **feed)
     command = ["onnx-opt", "run", model, "--input", folder / "feed.npz", "--output", folder / "got.npz"]
     done = subprocess.run([*map(str, command), "--repeat", str(repeat)], capture_output=True, text=True)
     best = re.search(r"best of \d+ runs: ([\d.]+) ms", done.stderr)
     if done.returncode != 0 or not best:
         raise SystemExit(f"onnx-opt failed on {model}: {done.stderr}")
-    return float(best[1]), dict(np.load(folder / "got.npz"))
-
-
-def relative_difference(got: Feed, want: Feed) -> float:
-    pairs = [(got[name].astype(np.float64), value.astype(np.float64)) for name, value in want.items()]
-    return max(float(np.abs(a - b).max() / np.abs(b).max()) for a, b in pairs)
+    outputs = np.load(folder / "got.npz")
+    return float(best[1]), [outputs[output.name] for output in onnx.load(model, load_external_data=False).graph.output]
 
 
 def main() -> None:
@@ -127,7 +114,7 @@ def main() -> None:
         for model, feed in cases:
             theirs, want = time_onnx_runtime(model, feed, threads, args.repeat)
             ours, got = time_reference(model, feed, args.repeat, folder)
-            difference = relative_difference(got, want)
+            difference = relative_error(got, want)
             print(f"{model.name:24}{ours:14.1f}{theirs:18.1f}{ours / theirs:8.2f}{difference:12.1e}", flush=True)
 
 

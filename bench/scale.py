@@ -3,8 +3,6 @@
 It needs GNU time. `nodes` and `file` also run the peers, which need the packages of requirements.txt.
 """
 
-from __future__ import annotations
-
 import argparse
 import os
 import subprocess

@@ -1,24 +1,26 @@
-"""Timing that holds on a busy machine: the sides take turns, and each keeps its best time."""
-
-from __future__ import annotations
+"""Runs models side by side. The timing holds on a busy machine: the sides take turns, and each keeps its best."""
 
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime as ort
 from numpy.typing import NDArray
 
-Feed = dict[str, NDArray[np.float32]]
-Runner = Callable[[], Sequence[NDArray[np.float32]]]
+Feed = dict[str, NDArray[Any]]
+Outputs = Sequence[NDArray[Any]]
+Runner = Callable[[], Outputs]
 
 
-def open_session(model: Path, threads: int = 1) -> ort.InferenceSession:
+def open_session(model: Path, threads: int = 1, optimize: bool = True) -> ort.InferenceSession:
     options = ort.SessionOptions()
     options.intra_op_num_threads = threads
-    options.log_severity_level = 3
+    options.log_severity_level = 4
+    if not optimize:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     # An idle session's threads would otherwise spin, and slow the one whose turn it is.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return ort.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
@@ -26,6 +28,14 @@ def open_session(model: Path, threads: int = 1) -> ort.InferenceSession:
 
 def on_onnxruntime(model: Path, feed: Feed, threads: int = 1) -> Runner:
     return partial(open_session(model, threads).run, None, feed)
+
+
+def relative_error(got: Outputs, want: Outputs) -> float:
+    """The largest error in any output, over that output's largest element."""
+    if [(x.dtype, x.shape) for x in got] != [(x.dtype, x.shape) for x in want]:
+        return float("inf")
+    pairs = [(a.astype(np.float64), b.astype(np.float64)) for a, b in zip(got, want, strict=True)]
+    return float(np.max([np.abs(a - b).max(initial=0) / np.abs(b).max(initial=1e-30) for a, b in pairs]))
 
 
 def best_times(runners: Sequence[Runner], rounds: int, clock: Callable[[], float] = time.thread_time) -> list[float]:
