@@ -61,10 +61,10 @@ class Saver {
 
  private:
   absl::StatusOr<io::EncodedModel> Encode(const std::string& data_location) const {
-    return Within(path_.string(), format_ == io::Format::kBinary ? io::EncodeBinary(model_, data_location)
-                                  : format_ == io::Format::kOnnxText
-                                      ? io::EncodeText(model_, data_location)
-                                      : io::EncodeProtobufText(model_, format_, data_location));
+    const std::string place = path_.string();
+    if (format_ == io::Format::kBinary) return Within(place, io::EncodeBinary(model_, data_location));
+    if (format_ == io::Format::kOnnxText) return Within(place, io::EncodeText(model_, data_location));
+    return Within(place, io::EncodeProtobufText(model_, format_, data_location));
   }
 
   absl::StatusOr<io::EncodedModel> EncodeInFittingLayout() const {

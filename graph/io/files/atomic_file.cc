@@ -34,11 +34,9 @@ bool IsStream(const fs::path& path) {
 }
 
 // A file without a name leaves nothing behind even when the process is killed. -1 where the system has none.
-int OpenNameless([[maybe_unused]] const fs::path& folder, [[maybe_unused]] mode_t mode) {
-#ifdef O_TMPFILE
-  if (access("/proc/self/fd", X_OK) == 0) return open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
-#endif
-  return -1;
+int OpenNameless(const fs::path& folder, mode_t mode) {
+  if (access("/proc/self/fd", X_OK) != 0) return -1;
+  return open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
 }
 
 // Some file systems cannot sync.

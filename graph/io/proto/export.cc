@@ -9,6 +9,7 @@
 namespace onnxopt::io {
 namespace {
 
+using google::protobuf::erase_if;
 using onnx::AttributeProto;
 template <typename T>
 using Repeated = google::protobuf::RepeatedPtrField<T>;
@@ -23,14 +24,6 @@ absl::Status Restore(const std::string& serialized, Message& proto) {
   if (serialized.empty() || proto.MergeFromString(serialized)) return absl::OkStatus();
   return absl::InternalError(
       absl::StrCat("the unmodelled fields of a ", proto.GetTypeName(), " are damaged"));
-}
-
-// Returns how many went.
-template <typename T, typename Predicate>
-int RemoveIf(Repeated<T>& items, Predicate unwanted) {
-  const int before = items.size();
-  items.erase(std::remove_if(items.begin(), items.end(), unwanted), items.end());
-  return before - items.size();
 }
 
 void WriteOpsets(const std::vector<OpsetImport>& opsets, Repeated<onnx::OperatorSetIdProto>& protos) {
@@ -153,7 +146,7 @@ class Exporter {
           Export(*subgraph.graph, subgraph.in_list ? *holder->add_graphs() : *holder->mutable_g()));
     }
     for (auto& configuration : *proto.mutable_device_configurations()) {
-      stale_annotations_ += RemoveIf(*configuration.mutable_sharding_spec(), [&](const auto& spec) {
+      stale_annotations_ += erase_if(*configuration.mutable_sharding_spec(), [&](const auto& spec) {
         return std::ranges::count(proto.input(), spec.tensor_name()) == 0 &&
                std::ranges::count(proto.output(), spec.tensor_name()) == 0;
       });
@@ -255,7 +248,7 @@ class Exporter {
   void DropStaleAnnotations(onnx::GraphProto& proto) {
     absl::flat_hash_set<std::string_view> names = DefinedNames(proto);
     ForEachFreeName(proto, [&](std::string_view name) { names.insert(name); });
-    stale_annotations_ += RemoveIf(*proto.mutable_quantization_annotation(), [&](const auto& annotation) {
+    stale_annotations_ += erase_if(*proto.mutable_quantization_annotation(), [&](const auto& annotation) {
       return !names.contains(annotation.tensor_name()) ||
              std::ranges::any_of(annotation.quant_parameter_tensor_names(),
                                  [&](const auto& entry) { return !names.contains(entry.value()); });
@@ -285,7 +278,7 @@ class Exporter {
   const WeightWriter& write_;
   std::string data_location_;
   EncodedModel& encoded_;
-  int stale_annotations_ = 0;
+  size_t stale_annotations_ = 0;
   // In a file, an empty name would silently mean that the value is left out.
   const Node* nameless_ = nullptr;
 };

@@ -14,21 +14,13 @@
 namespace onnxopt::io {
 namespace {
 
+using google::protobuf::erase_if;
 using onnx::AttributeProto;
 using onnx::TensorProto;
 
 // Of several tensors with one name, ONNX Runtime 1.26 and 1.32 compute with the last. But they first copy
 // over it each earlier one that is inline and larger than this.
 constexpr int64_t kSmallTensorBytes = 127;
-
-template <typename T, typename Predicate>
-void RemoveIf(google::protobuf::RepeatedPtrField<T>& items, Predicate unwanted) {
-  int kept = 0;
-  for (int i = 0; i < items.size(); ++i) {
-    if (!unwanted(items[i])) items.SwapElements(i, kept++);
-  }
-  items.DeleteSubrange(kept, items.size() - kept);
-}
 
 bool IsConstant(const onnx::NodeProto& node) {
   return node.op_type() == "Constant" && CanonicalDomain(node.domain()).empty() && node.output_size() == 1 &&
@@ -82,9 +74,9 @@ void LiftClashingConstants(onnx::GraphProto& graph) {
   for (const auto& node : graph.node()) {
     if (IsConstant(node)) ++definitions[node.output(0)];
   }
-  RemoveIf(*graph.mutable_node(), [&](onnx::NodeProto& node) {
+  erase_if(*graph.mutable_node(), [&](const onnx::NodeProto& node) {
     if (!IsConstant(node) || definitions[node.output(0)] == 1) return false;
-    AttributeProto& value = *node.mutable_attribute(0);
+    AttributeProto value = node.attribute(0);
     SpellAsTensor(value);
     if (value.has_t()) {
       (*graph.add_initializer() = value.t()).set_name(node.output(0));
@@ -113,10 +105,10 @@ void KeepOneInitializerOfEachName(onnx::GraphProto& graph) {
     });
     kept.insert(copied == all.rend() ? all.back() : *copied);
   }
-  RemoveIf(*graph.mutable_initializer(), [&](const TensorProto& tensor) { return !kept.contains(&tensor); });
+  erase_if(*graph.mutable_initializer(), [&](const TensorProto& tensor) { return !kept.contains(&tensor); });
   absl::flat_hash_set<std::string_view> dense;
   for (const TensorProto& tensor : graph.initializer()) dense.insert(tensor.name());
-  RemoveIf(*graph.mutable_sparse_initializer(),
+  erase_if(*graph.mutable_sparse_initializer(),
            [&](const onnx::SparseTensorProto& sparse) { return dense.contains(sparse.values().name()); });
 }
 
@@ -133,7 +125,7 @@ void DropBrokenUnusedInitializers(onnx::GraphProto& graph) {
     ForEachNameRead(node, [&](std::string_view name) { used.insert(name); });
   for (const auto& input : graph.input()) used.insert(input.name());
   for (const auto& output : graph.output()) used.insert(output.name());
-  RemoveIf(*graph.mutable_initializer(), [&](const TensorProto& tensor) {
+  erase_if(*graph.mutable_initializer(), [&](const TensorProto& tensor) {
     if (used.contains(tensor.name())) return false;
     return tensor.name().empty() || (HoldsNothing(tensor) && !ReadWeight(tensor, {}).ok());
   });
@@ -174,7 +166,7 @@ void KeepLastFunctionOfEachName(onnx::ModelProto& model) {
   };
   std::map<std::tuple<std::string, std::string, std::string>, const onnx::FunctionProto*> last;
   for (const onnx::FunctionProto& function : model.functions()) last[key(function)] = &function;
-  RemoveIf(*model.mutable_functions(),
+  erase_if(*model.mutable_functions(),
            [&](const onnx::FunctionProto& function) { return last[key(function)] != &function; });
 }
 

@@ -18,6 +18,7 @@ using google::protobuf::TextFormat;
 // That of protobuf's binary and JSON parsers. A subgraph takes three levels.
 constexpr int kMaxMessageDepth = 100;
 
+// Keeps protobuf from logging to standard error.
 struct FirstError : google::protobuf::io::ErrorCollector {
   void RecordError(int line, int column, std::string_view message) override {
     if (text.empty()) text = absl::StrCat("line ", line + 1, ", column ", column + 1, ": ", message);
@@ -31,12 +32,7 @@ absl::Status Parse(std::string_view text, Format format, onnx::ModelProto& proto
     const absl::Status status = json::JsonStringToMessage(text, &proto);
     return status.ok() ? status : Invalid("it is not an ONNX model in JSON: ", status.message());
   }
-  FirstError error;
-  TextFormat::Parser parser;
-  parser.RecordErrorsTo(&error);
-  parser.SetRecursionLimit(kMaxMessageDepth);
-  if (parser.ParseFromString(text, &proto)) return absl::OkStatus();
-  return Invalid("it is not an ONNX model in protobuf's text format: ", error.text);
+  return Within("it is not an ONNX model in protobuf's text format", ParseTextFormat(text, proto));
 }
 
 bool Print(const onnx::ModelProto& proto, Format format, std::string& text) {
@@ -47,6 +43,14 @@ bool Print(const onnx::ModelProto& proto, Format format, std::string& text) {
 }
 
 }  // namespace
+
+absl::Status ParseTextFormat(std::string_view text, google::protobuf::Message& message) {
+  FirstError error;
+  TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  parser.SetRecursionLimit(kMaxMessageDepth);
+  return parser.ParseFromString(text, &message) ? absl::OkStatus() : Invalid(error.text);
+}
 
 absl::StatusOr<Model> ImportProtobufText(std::string_view text, Format format, ExternalData* external) {
   onnx::ModelProto proto;

@@ -9,7 +9,13 @@
 #include "graph/io/format.h"
 #include "graph/model.h"
 
+namespace google::protobuf {
+class Message;
+}
+
 namespace onnxopt::io {
+
+absl::Status ParseTextFormat(std::string_view text, google::protobuf::Message& message);
 
 // `format` is kTextProto or kJson.
 absl::StatusOr<Model> ImportProtobufText(std::string_view text, Format format, ExternalData* external);

@@ -6,12 +6,12 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/text_format.h"
 #include "google/protobuf/util/field_mask_util.h"
 #include "graph/io/limits.h"
 #include "graph/io/proto/export.h"
 #include "graph/io/proto/import.h"
+#include "graph/io/text/protobuf_text.h"
 #include "graph/io/text/text_printer.h"
 #include "onnx/defs/parser.h"
 
@@ -137,33 +137,20 @@ std::string NotesFor(const Parts& wanted, const Parts& parsed) {
   return notes;
 }
 
-// Keeps protobuf from logging to standard error.
-struct FirstError : google::protobuf::io::ErrorCollector {
-  void RecordError(int, int, std::string_view message) override {
-    if (text.empty()) text = message;
-  }
-  std::string text;
-};
-
 // A note whose part is gone is an ordinary comment.
 absl::Status ApplyNotes(std::span<const std::string_view> notes, onnx::ModelProto& model) {
   if (notes.empty()) return absl::OkStatus();
   const Parts parts(model);
   absl::flat_hash_map<std::string_view, Message*> by_label;
   for (const auto& [label, message] : parts.all()) by_label[label] = message;
-  FirstError error;
-  TextFormat::Parser parser;
-  parser.RecordErrorsTo(&error);
-  parser.SetRecursionLimit(3 * kMaxSubgraphDepth);
   for (std::string_view note : notes) {
     const std::pair<std::string_view, std::string_view> halves =
         absl::StrSplit(note, absl::MaxSplits(' ', 1));
     const auto found = by_label.find(halves.first);
     if (found == by_label.end()) continue;
     const std::unique_ptr<Message> fields(found->second->New());
-    if (!parser.ParseFromString(halves.second, fields.get())) {
-      return Invalid("the note on ", halves.first, " cannot be read: ", error.text);
-    }
+    const std::string place = absl::StrCat("the note on ", halves.first, " cannot be read");
+    ABSL_RETURN_IF_ERROR(Within(place, ParseTextFormat(halves.second, *fields)));
     for (const FieldDescriptor* field : NotableFields(*fields)) ReplaceField(field, *fields, *found->second);
   }
   return absl::OkStatus();
