@@ -31,30 +31,17 @@ absl::StatusOr<BackendHealth> CheckBackend(const std::string& name) {
   return found;
 }
 
-absl::StatusOr<DoctorReport> CheckEach(std::string_view only) {
-  std::vector<std::string> names = DeviceBackends();
-  names.insert(names.begin(), "cpu");
-  if (!only.empty()) names = {std::string(only)};
-  DoctorReport found{absl::StrCat("onnx-opt ", Version(), ", ONNX ", OnnxLibraryVersion(), ", opsets up to ",
-                                  NewestOpset())};
-  for (const std::string& name : names) {
-    ABSL_ASSIGN_OR_RETURN(found.backends.emplace_back(), CheckBackend(name));
-  }
-  return found;
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Device>> OpenBackend(std::string_view name) {
   return name == "cpu" ? std::unique_ptr<Device>() : Device::Open(name);
 }
 
-BackendReport ReportOf(const Device* device, Precision precision) {
-  constexpr const char* kPrecisions[] = {"strict", "tf32", "float16", "float64"};
+BackendReport ReportOf(const Device* device, RunPrecision precision) {
   const NodeCounts counts = device ? device->counts() : NodeCounts();
   return {.name = device ? device->name() : "cpu",
           .description = device ? device->Describe() : DescribeCpuBackend(),
-          .precision = kPrecisions[static_cast<int>(precision)],
+          .precision = std::string(WordOf(precision)),
           .device_nodes = counts.on_device,
           .shape_nodes = counts.shape_arithmetic,
           .host_nodes = counts.on_host};
@@ -68,7 +55,17 @@ std::string FallbackRefusal(const BackendReport& backend) {
 }
 
 absl::StatusOr<DoctorReport> CheckBackends(std::string_view backend) {
-  return Guarded([&] { return CheckEach(backend); });
+  return Guarded([&]() -> absl::StatusOr<DoctorReport> {
+    std::vector<std::string> names = DeviceBackends();
+    names.insert(names.begin(), "cpu");
+    if (!backend.empty()) names = {std::string(backend)};
+    DoctorReport found{absl::StrCat("onnx-opt ", Version(), ", ONNX ", OnnxLibraryVersion(),
+                                    ", opsets up to ", NewestOpset())};
+    for (const std::string& name : names) {
+      ABSL_ASSIGN_OR_RETURN(found.backends.emplace_back(), CheckBackend(name));
+    }
+    return found;
+  });
 }
 
 }  // namespace onnxopt

@@ -1,6 +1,7 @@
 #include "api/feeds.h"
 
 #include "graph/io/tensor_io.h"
+#include "runtime/transfer.h"
 
 namespace onnxopt {
 namespace {
@@ -72,30 +73,19 @@ absl::StatusOr<Feed> Load(std::span<Value* const> values, const std::filesystem:
   return feed;
 }
 
-absl::StatusOr<Tensor> AsStated(const Tensor& tensor, DataType stated) {
-  const bool widened =
-      tensor.type() == DataType::kFloat && stated != DataType::kUndefined && !NumpyHasType(stated);
-  return widened ? CastTensor(tensor, stated) : tensor;
-}
-
-absl::StatusOr<Datum> AsStated(const Datum& datum, DataType stated) {
-  if (datum.tensor()) return AsStated(*datum.tensor(), stated);
-  if (!datum.sequence()) return datum;
-  std::vector<Tensor> tensors;
-  for (const Tensor& tensor : datum.Tensors()) {
-    ABSL_ASSIGN_OR_RETURN(tensors.emplace_back(), AsStated(tensor, stated));
-  }
-  return Datum(tensors);
-}
-
 // `role` is "input" or "output".
 absl::StatusOr<Feed> Read(std::span<Value* const> values, const ValueSource& source, std::string_view role) {
-  const auto* named = std::get_if<NamedValues>(&source);
-  ABSL_ASSIGN_OR_RETURN(Feed feed, named ? ViewOf(*named, role) : Load(values, FileOf(source), role));
+  const auto* path = std::get_if<std::filesystem::path>(&source);
+  ABSL_ASSIGN_OR_RETURN(Feed feed,
+                        path ? Load(values, *path, role) : ViewOf(std::get<NamedValues>(source), role));
   for (const Value* value : values) {
     const auto given = feed.find(value->name);
-    if (given == feed.end()) continue;
-    ABSL_ASSIGN_OR_RETURN(given->second, AsStated(given->second, value->type.element));
+    const DataType stated = value->type.element;
+    if (given == feed.end() || stated == DataType::kUndefined || NumpyHasType(stated)) continue;
+    const auto narrow = [stated](const Tensor& tensor) -> absl::StatusOr<Tensor> {
+      return tensor.type() == DataType::kFloat ? CastTensor(tensor, stated) : tensor;
+    };
+    ABSL_RETURN_IF_ERROR(runtime::ReplaceTensors(given->second, narrow));
   }
   return feed;
 }
@@ -115,7 +105,8 @@ TensorData DataOf(const Tensor& tensor) {
 absl::StatusOr<Feed> ReadInputs(const Model& model, const ValueSource& source) {
   ABSL_ASSIGN_OR_RETURN(Feed feed, Read(model.graph->inputs(), source, "input"));
   const absl::Status fits = CheckFeed(model, feed);
-  ABSL_RETURN_IF_ERROR(FileOf(source).empty() ? fits : Within(FileOf(source).string(), fits));
+  const auto* path = std::get_if<std::filesystem::path>(&source);
+  ABSL_RETURN_IF_ERROR(path ? Within(path->string(), fits) : fits);
   return feed;
 }
 
@@ -154,13 +145,11 @@ absl::Status SaveFeed(const Feed& values, const std::filesystem::path& path, con
   return SaveTensors(tensors, path, privacy);
 }
 
-std::filesystem::path FileOf(const ValueSource& source) {
-  const auto* path = std::get_if<std::filesystem::path>(&source);
-  return path ? *path : "";
-}
-
-std::filesystem::path FileOf(const std::optional<ValueSource>& source) {
-  return source ? FileOf(*source) : "";
+Paths FilesOf(const Sources& sources, Paths files) {
+  for (const ValueSource* source : sources) {
+    if (const auto* path = std::get_if<std::filesystem::path>(source)) files.push_back(*path);
+  }
+  return files;
 }
 
 }  // namespace onnxopt

@@ -1,8 +1,6 @@
 // Between the interface's values, in memory or in files, and the runtime's.
 #pragma once
 
-#include <optional>
-
 #include "graph/io/files/privacy.h"
 #include "onnxopt/values.h"
 #include "runtime/runtime.h"
@@ -18,8 +16,20 @@ NamedValues ValuesOf(const Feed& feed);
 // an empty optional not at all.
 absl::Status SaveFeed(const Feed& values, const std::filesystem::path& path, const Privacy& privacy);
 
-// Empty unless the values are in a file.
-std::filesystem::path FileOf(const ValueSource& source);
-std::filesystem::path FileOf(const std::optional<ValueSource>& source);
+using Paths = std::vector<std::filesystem::path>;
+using Sources = std::vector<const ValueSource*>;
+
+// Of any struct of options: `feed`, and then `feeds` where it has those.
+Sources FeedsOf(const auto& options) {
+  Sources feeds;
+  if (options.feed) feeds.push_back(&*options.feed);
+  if constexpr (requires { options.feeds; }) {
+    for (const ValueSource& feed : options.feeds) feeds.push_back(&feed);
+  }
+  return feeds;
+}
+
+// `files`, and those that hold these values.
+Paths FilesOf(const Sources& sources, Paths files = {});
 
 }  // namespace onnxopt

@@ -91,13 +91,12 @@ absl::StatusOr<PipelineOptions> PipelineOptionsOf(const std::vector<std::string>
 }
 
 Checking CheckingOf(VerifyMode mode) {
-  return mode == VerifyMode::kOff    ? Checking::kOff
-         : mode == VerifyMode::kEach ? Checking::kEach
-                                     : Checking::kWhole;
+  if (mode == VerifyMode::kOff) return Checking::kOff;
+  return mode == VerifyMode::kEach ? Checking::kEach : Checking::kWhole;
 }
 
 Report MakeReport(const Model& original, const VerifiedResult& result, const Device* device,
-                  const OptimizeOptions& options, const Privacy& privacy) {
+                  const OptimizeOptions& options, const Paths& inputs) {
   Report report{.operators_before = CountOperators(original),
                 .operators_after = CountOperators(result.model),
                 .passes = result.pipeline.rewrites,
@@ -111,9 +110,8 @@ Report MakeReport(const Model& original, const VerifiedResult& result, const Dev
   if (result.verdict) {
     // The inputs that were saved by an earlier failure may be among the feeds.
     const std::string feed_file = options.output_file.string() + ".inputs.npz";
-    const bool save_feed = !options.output_file.empty() &&
-                           CheckOverwritesNothing(feed_file, original, FeedFilesOf(options)).ok();
-    report.verification = ReportOf(*result.verdict, save_feed ? feed_file : "", privacy);
+    const bool save_feed = !options.output_file.empty() && !IsAmong(feed_file, inputs);
+    report.verification = ReportOf(*result.verdict, save_feed ? feed_file : "", Privacy(inputs));
     report.verification.pass = result.faulty_pass;
   } else {
     report.verification.reason = "--verify off was given";
@@ -144,23 +142,22 @@ absl::StatusOr<OptimizeResult> Optimize(const OnnxModel& source, const std::vect
                                         const OptimizeOptions& options) {
   ABSL_ASSIGN_OR_RETURN(const PipelineOptions pipeline, PipelineOptionsOf(passes, options));
   ABSL_ASSIGN_OR_RETURN(const Model original, About(source, Prepare(source, options)));
-  if (!options.output_file.empty()) {
-    ABSL_RETURN_IF_ERROR(io::CheckOutputName(options.output_file));
-    ABSL_RETURN_IF_ERROR(CheckWritable(options.output_file));
-    // The output may replace the model itself.
-    ABSL_RETURN_IF_ERROR(CheckOverwritesNothing(options.output_file, Model(), FeedFilesOf(options)));
-  }
-  std::vector<std::filesystem::path> others = FeedFilesOf(options);
-  others.insert(others.end(), {options.output_file, options.output_file.string() + ".data"});
-  ABSL_RETURN_IF_ERROR(CheckSideOutput(options.report_file, original, others));
+  const Paths inputs = FilesOf(FeedsOf(options), original.source_files);
+  ABSL_RETURN_IF_ERROR(io::CheckOutputName(options.output_file));
+  // The output may replace the model itself.
+  ABSL_RETURN_IF_ERROR(CheckOutput(options.output_file, FilesOf(FeedsOf(options))));
+  ABSL_RETURN_IF_ERROR(CheckOverwritesNothing(options.report_file,
+                                              {options.output_file, options.output_file.string() + ".data"}));
+  ABSL_RETURN_IF_ERROR(CheckOutput(options.report_file, inputs));
   ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<Device> device, OpenBackend(options.backend));
   ABSL_ASSIGN_OR_RETURN(const VerifyOptions verify, VerifyOptionsFor(original, options, device.get()));
 
   ABSL_ASSIGN_OR_RETURN(
       VerifiedResult verified,
       About(source, RunVerifiedPipeline(original, pipeline, CheckingOf(options.verify), verify)));
-  const Privacy privacy = PrivacyOf(original, FeedFilesOf(options));
-  OptimizeResult result{.report = MakeReport(original, verified, device.get(), options, privacy)};
+  // Taken before the output replaces one of the inputs.
+  const Privacy privacy(inputs);
+  OptimizeResult result{.report = MakeReport(original, verified, device.get(), options, inputs)};
   if (result.report.written) {
     ReconcileDeclarations(verified.model, /*sharpen=*/!options.shapes.empty() || !options.dims.empty());
     result.model = ModelAccess::Wrap(std::move(verified.model), "");

@@ -1,15 +1,24 @@
-#include "api/plan_einsum.h"
-
+// The plan for one equation, as data and as a table.
 #include <algorithm>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "api/guard.h"
+#include "api/table.h"
+#include "einsum/explain.h"
 #include "graph/size_facts.h"
+#include "onnxopt/einsum.h"
 
 namespace onnxopt {
 namespace {
+
+struct Planned {
+  einsum::Problem problem;
+  einsum::Plan plan;
+  einsum::PlanSummary summary;
+};
 
 absl::StatusOr<std::vector<OperandShape>> ParseShapes(std::string_view text) {
   std::vector<OperandShape> shapes;
@@ -109,8 +118,6 @@ EinsumPlan PublicFormOf(const Planned& planned) {
   return plan;
 }
 
-}  // namespace
-
 absl::StatusOr<Planned> PlanEquation(std::string_view equation, const std::vector<OperandShape>& shapes,
                                      const PlanEinsumOptions& options) {
   ABSL_ASSIGN_OR_RETURN(einsum::Problem problem, ProblemOf(equation, shapes, options.constants));
@@ -130,6 +137,33 @@ absl::StatusOr<Planned> PlanEquation(std::string_view equation, const std::vecto
   return Planned{std::move(problem), std::move(plan), std::move(summary)};
 }
 
+constexpr double kBytesPerElement = 4;
+
+// "1.5 M"
+std::string Scaled(double count, double base, std::initializer_list<std::string_view> units) {
+  if (count == 0) return "-";
+  const auto* unit = units.begin();
+  for (; count >= 999.5 && unit + 1 != units.end(); ++unit) count /= base;
+  return absl::StrFormat("%.3g%s", count, *unit);
+}
+std::string Amount(double count) { return Scaled(count, 1000, {"", " k", " M", " G", " T"}); }
+std::string Bytes(double elements) {
+  return Scaled(elements * kBytesPerElement, 1024, {" B", " KiB", " MiB", " GiB", " TiB"});
+}
+
+std::string Tabulate(const einsum::PlanSummary& plan) {
+  if (plan.steps.empty()) return "  The output is the operand; no node is needed.\n";
+  std::vector<Row> rows = {{"step", "labels", "shape", "multiply-adds", "bytes moved"}};
+  for (const einsum::StepSummary& step : plan.steps) {
+    rows.push_back({absl::StrCat(step.writes, " = ", step.op, "(", step.reads, ")"), step.labels, step.shape,
+                    step.constant ? "constant" : Amount(step.multiply_adds), Bytes(step.elements_moved)});
+  }
+
+  return FormatTable(rows, "lllrr");
+}
+
+}  // namespace
+
 absl::StatusOr<std::vector<OperandShape>> ParseOperandShapes(std::string_view text) {
   return Guarded([&] { return ParseShapes(text); });
 }
@@ -139,6 +173,26 @@ absl::StatusOr<EinsumPlan> PlanEinsum(std::string_view equation, const std::vect
   return Guarded([&]() -> absl::StatusOr<EinsumPlan> {
     ABSL_ASSIGN_OR_RETURN(const Planned planned, PlanEquation(equation, shapes, options));
     return PublicFormOf(planned);
+  });
+}
+
+absl::StatusOr<std::string> ExplainEinsum(std::string_view equation, const std::vector<OperandShape>& shapes,
+                                          const PlanEinsumOptions& options) {
+  return Guarded([&]() -> absl::StatusOr<std::string> {
+    ABSL_ASSIGN_OR_RETURN(const Planned chosen, PlanEquation(equation, shapes, options));
+    PlanEinsumOptions in_order = options;
+    in_order.left_to_right = true;
+    ABSL_ASSIGN_OR_RETURN(const Planned plain, PlanEquation(equation, shapes, in_order));
+
+    std::string table = absl::StrCat("Chosen plan\n", Tabulate(chosen.summary));
+    if (shapes.size() > 2) absl::StrAppend(&table, "\nLeft to right\n", Tabulate(plain.summary));
+    std::vector<Row> totals = {{"in float32", "multiply-adds", "bytes moved", "peak memory"}};
+    for (const auto& [name, plan] :
+         {std::pair("chosen", &chosen.summary), {"left to right", &plain.summary}}) {
+      totals.push_back(
+          {name, Amount(plan->multiply_adds), Bytes(plan->elements_moved), Bytes(plan->peak_elements)});
+    }
+    return absl::StrCat(table, "\n", FormatTable(totals, "lrrr"));
   });
 }
 

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <set>
+#include <bit>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -61,10 +61,10 @@ std::string SummarizeEinsums(const std::vector<EinsumReport>& einsums) {
 size_t PrintableLength(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
   if (lead < 0x80) return lead == '\n' || absl::ascii_isprint(lead);
-  const size_t length = lead < 0xC2 || lead > 0xF4 ? 0 : lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+  if (lead < 0xC2 || lead > 0xF4) return 0;
+  const size_t length = std::countl_one(lead);
   const auto continues = [](char byte) { return (static_cast<unsigned char>(byte) & 0xC0) == 0x80; };
-  if (length == 0 || length > text.size() || !std::ranges::all_of(text.substr(1, length - 1), continues))
-    return 0;
+  if (length > text.size() || !std::ranges::all_of(text.substr(1, length - 1), continues)) return 0;
   const bool is_control = lead == 0xC2 && static_cast<unsigned char>(text[1]) < 0xA0;
   return is_control ? 0 : length;
 }

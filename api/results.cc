@@ -1,33 +1,26 @@
 #include "api/results.h"
 
-#include "api/feeds.h"
-
 namespace onnxopt {
 
-absl::Status CheckOverwritesNothing(const std::filesystem::path& path, const Model& model,
-                                    std::vector<std::filesystem::path> others) {
-  if (path.empty()) return absl::OkStatus();
+bool IsAmong(const std::filesystem::path& path, const Paths& files) {
   const auto resolve = [](const std::filesystem::path& file) {
     std::error_code ignored;
     return std::filesystem::weakly_canonical(std::filesystem::absolute(file, ignored), ignored);
   };
-  others.insert(others.end(), model.source_files.begin(), model.source_files.end());
-  for (const std::filesystem::path& other : others) {
-    if (!other.empty() && resolve(other) == resolve(path))
-      return Invalid(path.string(), ": this would overwrite a model or a feed of the same command");
-  }
-  return absl::OkStatus();
+  const auto is_same = [&](const std::filesystem::path& file) {
+    return !file.empty() && resolve(file) == resolve(path);
+  };
+  return !path.empty() && std::ranges::any_of(files, is_same);
 }
 
-absl::Status CheckSideOutput(const std::filesystem::path& path, const Model& model,
-                             std::vector<std::filesystem::path> others) {
-  ABSL_RETURN_IF_ERROR(CheckOverwritesNothing(path, model, std::move(others)));
+absl::Status CheckOverwritesNothing(const std::filesystem::path& path, const Paths& files) {
+  if (!IsAmong(path, files)) return absl::OkStatus();
+  return Invalid(path.string(), ": this would overwrite a model or a feed of the same command");
+}
+
+absl::Status CheckOutput(const std::filesystem::path& path, const Paths& files) {
+  ABSL_RETURN_IF_ERROR(CheckOverwritesNothing(path, files));
   return path.empty() ? absl::OkStatus() : CheckWritable(path);
-}
-
-Privacy PrivacyOf(const Model& model, std::vector<std::filesystem::path> others) {
-  others.insert(others.end(), model.source_files.begin(), model.source_files.end());
-  return Privacy(others);
 }
 
 VerificationReport ReportOf(const Verdict& verdict, const std::filesystem::path& inputs_path,

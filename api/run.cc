@@ -44,20 +44,6 @@ absl::StatusOr<NamedValues> SeededValues(const OnnxModel& source, const SeededFe
   return ValuesOf(feed);
 }
 
-Precision PrecisionOf(RunPrecision precision) {
-  switch (precision) {
-    case RunPrecision::kTf32:
-      return Precision::kTf32;
-    case RunPrecision::kFloat16:
-      return Precision::kFloat16;
-    case RunPrecision::kFloat64:
-      return Precision::kFloat64;
-    case RunPrecision::kStrict:
-      break;
-  }
-  return Precision::kStrict;
-}
-
 class NodeCounter : public Observer {
  public:
   NodeCounter(const Model& model, const ProgressCallback& progress)
@@ -75,7 +61,8 @@ class NodeCounter : public Observer {
 
 absl::StatusOr<RunResult> RunAndCollect(const OnnxModel& source, const RunModelOptions& options) {
   ABSL_ASSIGN_OR_RETURN(const Model model, Inferred(source));
-  ABSL_RETURN_IF_ERROR(CheckSideOutput(options.output_file, model, {FileOf(options.feed)}));
+  const Paths inputs = FilesOf(FeedsOf(options), model.source_files);
+  ABSL_RETURN_IF_ERROR(CheckOutput(options.output_file, inputs));
   ABSL_ASSIGN_OR_RETURN(const Feed feed,
                         options.feed ? ReadInputs(model, *options.feed) : About(source, SeededFeed(model)));
 
@@ -83,7 +70,7 @@ absl::StatusOr<RunResult> RunAndCollect(const OnnxModel& source, const RunModelO
   // An observer would copy each value from a device, and add to the time of repeated runs.
   NodeCounter counter(model, options.progress);
   const bool counts_nodes = options.progress && !device && options.repeat <= 1;
-  const RunOptions run{.precision = PrecisionOf(options.precision),
+  const RunOptions run{.precision = static_cast<Precision>(options.precision),
                        .budget = {.bytes = PhysicalMemory()},
                        .observer = counts_nodes ? &counter : nullptr,
                        .device = device.get()};
@@ -96,7 +83,7 @@ absl::StatusOr<RunResult> RunAndCollect(const OnnxModel& source, const RunModelO
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     result.best_seconds = std::min(result.best_seconds, elapsed.count());
   }
-  result.backend = ReportOf(device.get(), run.precision);
+  result.backend = ReportOf(device.get(), options.precision);
   if (options.strict) result.refusal = FallbackRefusal(result.backend);
   if (!result.refusal.empty()) return result;
 
@@ -107,7 +94,7 @@ absl::StatusOr<RunResult> RunAndCollect(const OnnxModel& source, const RunModelO
     named[name] = outputs[i];
   }
   if (!options.output_file.empty()) {
-    ABSL_RETURN_IF_ERROR(SaveFeed(named, options.output_file, PrivacyOf(model, {FileOf(options.feed)})));
+    ABSL_RETURN_IF_ERROR(SaveFeed(named, options.output_file, Privacy(inputs)));
   }
   result.outputs = ValuesOf(named);
   return result;

@@ -20,18 +20,18 @@ absl::StatusOr<VerificationReport> CompareModels(const OnnxModel& first, const O
   other.sizes.trust_names = options.trust_size_names;
   // Shapes that contradict each other there are a difference, which the run will locate.
   InferTypes(other).IgnoreError();
-  std::vector<std::filesystem::path> inputs = other.source_files;
-  std::ranges::copy(FeedFilesOf(options), std::back_inserter(inputs));
-  ABSL_RETURN_IF_ERROR(CheckSideOutput(options.report_file, original, inputs));
+  Paths inputs = FilesOf(FeedsOf(options), original.source_files);
+  inputs.insert(inputs.end(), other.source_files.begin(), other.source_files.end());
+  ABSL_RETURN_IF_ERROR(CheckOutput(options.report_file, inputs));
   // The inputs that were saved by an earlier failure may be among the feeds.
-  const bool is_a_feed =
-      !CheckOverwritesNothing(options.failing_feed_file, Model(), FeedFilesOf(options)).ok();
-  const std::filesystem::path feed_file = is_a_feed ? "" : options.failing_feed_file;
-  ABSL_RETURN_IF_ERROR(CheckOverwritesNothing(feed_file, original, inputs));
+  std::filesystem::path feed_file = options.failing_feed_file;
+  if (IsAmong(feed_file, FilesOf(FeedsOf(options)))) feed_file.clear();
+  ABSL_RETURN_IF_ERROR(CheckOverwritesNothing(feed_file, inputs));
+  ABSL_RETURN_IF_ERROR(CheckOverwritesNothing(options.report_file, {feed_file}));
   ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<Device> device, OpenBackend(options.backend));
   ABSL_ASSIGN_OR_RETURN(const VerifyOptions verify, VerifyOptionsFor(original, options, device.get()));
   ABSL_ASSIGN_OR_RETURN(const Verdict verdict, About(first, Verify(original, other, verify)));
-  const Privacy privacy = PrivacyOf(original, inputs);
+  const Privacy privacy(inputs);
   VerificationReport report = ReportOf(verdict, feed_file, privacy);
   report.backend = ReportOf(device.get());
   ABSL_RETURN_IF_ERROR(WriteReport(report, options.report_file, privacy));
@@ -41,30 +41,25 @@ absl::StatusOr<VerificationReport> CompareModels(const OnnxModel& first, const O
 absl::StatusOr<VerificationReport> CompareOutputs(const OnnxModel& source, const ValueSource& expected,
                                                   const VerificationOptions& options) {
   ABSL_ASSIGN_OR_RETURN(const Model model, Inferred(source));
-  if (options.feeds.size() + options.feed.has_value() > 1)
+  const Sources feeds = FeedsOf(options);
+  if (feeds.size() > 1)
     return Invalid("expected outputs belong to one feed, but several are given (--input)");
-  const ValueSource* given = options.feed            ? &*options.feed
-                             : options.feeds.empty() ? nullptr
-                                                     : &options.feeds[0];
-  std::vector<std::filesystem::path> files = FeedFilesOf(options);
-  files.push_back(FileOf(expected));
-  ABSL_RETURN_IF_ERROR(CheckSideOutput(options.report_file, model, files));
-  if (!given && !CheckFeed(model, {}).ok())
+  const Paths files = FilesOf({&expected}, FilesOf(feeds, model.source_files));
+  ABSL_RETURN_IF_ERROR(CheckOutput(options.report_file, files));
+  if (feeds.empty() && !CheckFeed(model, {}).ok())
     return Invalid("expected outputs need the inputs that gave them (--input)");
-  ABSL_ASSIGN_OR_RETURN(const Feed feed, given ? ReadInputs(model, *given) : Feed());
+  ABSL_ASSIGN_OR_RETURN(const Feed feed, feeds.empty() ? Feed() : ReadInputs(model, *feeds[0]));
   ABSL_ASSIGN_OR_RETURN(const Feed claimed, ReadOutputs(model, expected));
   ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<Device> device, OpenBackend(options.backend));
   if (options.progress) options.progress({"verifying"});
   ABSL_ASSIGN_OR_RETURN(const ExpectedVerdict result,
                         About(source, VerifyExpected(model, feed, claimed, device.get())));
-  const Privacy privacy = PrivacyOf(model, files);
+  const Privacy privacy(files);
   VerificationReport report = ReportOf(result.verdict, "", privacy);
   report.backend = ReportOf(device.get());
-  if (result.verdict.status == Verdict::Status::kFailed && report.cause.empty()) {
-    report.cause = !result.explained_by                      ? "wrong-result"
-                   : result.explained_by == Precision::kTf32 ? "tf32"
-                                                             : "float16";
-  }
+  if (result.verdict.status == Verdict::Status::kFailed && report.cause.empty())
+    report.cause =
+        result.explained_by ? WordOf(static_cast<RunPrecision>(*result.explained_by)) : "wrong-result";
   ABSL_RETURN_IF_ERROR(WriteReport(report, options.report_file, privacy));
   return report;
 }

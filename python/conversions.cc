@@ -1,8 +1,6 @@
 #include "python/conversions.h"
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_join.h"
-#include "graph/status.h"
 
 namespace onnxopt::python {
 namespace {
@@ -54,9 +52,11 @@ nb::str StrOf(std::string_view text) {
   return nb::steal<nb::str>(decoded);
 }
 
-NamedValues ValuesOf(const nb::dict& values) {
+ValueSource SourceOf(nb::handle arrays_or_path) {
+  if (std::filesystem::path path; nb::try_cast(arrays_or_path, path)) return path;
+  const nb::object to_plain = nb::module_::import_("onnx_opt._values").attr("to_plain");
   NamedValues named;
-  for (const auto [name, value] : values) {
+  for (const auto [name, value] : nb::cast<nb::dict>(to_plain(arrays_or_path))) {
     ValueData& data = named[StringOf(name.attr("encode")("utf-8", "surrogateescape"))];
     if (nb::isinstance<nb::tuple>(value)) data = TensorOf(value);
     if (!nb::isinstance<nb::list>(value)) continue;
@@ -79,53 +79,6 @@ nb::dict DictOf(const NamedValues& values) {
     named[StrOf(name)] = converted;
   }
   return named;
-}
-
-void Keywords::Read(const char* name, std::optional<ValueSource>& target) const {
-  const nb::object value = Find(name);
-  if (nb::isinstance<nb::dict>(value)) {
-    target = ValuesOf(nb::borrow<nb::dict>(value));
-  } else if (!value.is_none()) {
-    Read(name, target.emplace().emplace<std::filesystem::path>());
-  }
-}
-
-void Keywords::Read(const char* name, std::vector<ValueSource>& target) const {
-  const nb::object values = Find(name);
-  if (values.is_none()) return;
-  for (const nb::handle value : values) {
-    if (nb::isinstance<nb::dict>(value)) {
-      target.emplace_back(ValuesOf(nb::borrow<nb::dict>(value)));
-    } else if (!nb::try_cast(value, target.emplace_back().emplace<std::filesystem::path>())) {
-      Refuse(name);
-    }
-  }
-}
-
-void Keywords::Read(const char* name, std::function<void(std::string_view)>& target) const {
-  // The arguments keep the callable alive, and a handle can be copied without the GIL.
-  const nb::handle callable = Find(name);
-  if (callable.is_none()) return;
-  target = [callable](std::string_view text) {
-    const nb::gil_scoped_acquire acquired;
-    callable(StrOf(Printable(text)));
-  };
-}
-
-nb::object Keywords::Find(const char* name) const {
-  return all_.contains(name) ? nb::object(all_[name]) : nb::none();
-}
-
-size_t Keywords::IndexOf(const char* name, const std::vector<std::string>& words) const {
-  std::string word;
-  Read(name, word);
-  const auto found = std::ranges::find(words, word);
-  if (found == words.end()) Raise(Invalid(name, ": '", word, "' is not one of ", absl::StrJoin(words, ", ")));
-  return found - words.begin();
-}
-
-void Keywords::Refuse(const char* name) const {
-  throw nb::type_error(absl::StrCat("'", name, "' cannot be ", nb::repr(Find(name)).c_str()).c_str());
 }
 
 }  // namespace onnxopt::python

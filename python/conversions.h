@@ -1,4 +1,4 @@
-// Between Python's objects and the library's options, values and errors.
+// Between Python's objects and the library's values and errors.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -38,34 +38,7 @@ auto Call(const Work& work) {
 nb::str StrOf(std::string_view text);
 
 // Values cross in the form that onnx_opt/_values.py describes.
-NamedValues ValuesOf(const nb::dict& values);
+ValueSource SourceOf(nb::handle arrays_or_path);
 nb::dict DictOf(const NamedValues& values);
-
-// Reads keyword arguments. One that is absent or None leaves its target as it is.
-class Keywords {
- public:
-  explicit Keywords(nb::kwargs all) : all_(std::move(all)) {}
-
-  template <typename T>
-  void Read(const char* name, T& target) const {
-    if (const nb::object value = Find(name); !value.is_none() && !nb::try_cast(value, target)) Refuse(name);
-  }
-  void Read(const char* name, std::optional<ValueSource>& target) const;
-  void Read(const char* name, std::vector<ValueSource>& target) const;
-  void Read(const char* name, std::function<void(std::string_view)>& target) const;
-
-  // `words` follows the order of the enumeration.
-  template <typename Enum>
-  void ReadChoice(const char* name, const std::vector<std::string>& words, Enum& target) const {
-    if (!Find(name).is_none()) target = static_cast<Enum>(IndexOf(name, words));
-  }
-
- private:
-  nb::object Find(const char* name) const;
-  size_t IndexOf(const char* name, const std::vector<std::string>& words) const;
-  [[noreturn]] void Refuse(const char* name) const;
-
-  nb::kwargs all_;
-};
 
 }  // namespace onnxopt::python

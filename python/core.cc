@@ -1,5 +1,5 @@
-// onnx_opt._core: the library's calls with plain arguments. onnx_opt/_core.pyi has their signatures.
-#include "python/conversions.h"
+// onnx_opt._core: the library's calls with options in a dict. onnx_opt/_core.pyi has their signatures.
+#include "python/keywords.h"
 #include "tools/onnxsim.h"
 
 namespace onnxopt::python {
@@ -11,65 +11,38 @@ nb::list ListOf(const std::vector<std::string>& names) {
   return list;
 }
 
-nb::list SourceFilesOf(const OnnxModel& model) {
-  nb::list list;
-  for (const std::filesystem::path& path : model.source_files()) list.append(path);
-  return list;
-}
-
 // None where the model is too large for one message.
 nb::object BytesOf(const OnnxModel& model) {
-  const std::optional<std::string> bytes = Call([&]() -> absl::StatusOr<std::optional<std::string>> {
-    absl::StatusOr<std::string> serialized = model.ToBytes();
-    if (absl::IsResourceExhausted(serialized.status())) return std::nullopt;
-    if (!serialized.ok()) return serialized.status();
-    return std::optional(*std::move(serialized));
+  absl::StatusOr<std::string> bytes;
+  Call([&] {
+    bytes = model.ToBytes();
+    return absl::IsResourceExhausted(bytes.status()) ? absl::OkStatus() : bytes.status();
   });
-  return bytes ? nb::bytes(bytes->data(), bytes->size()) : nb::none();
+  return bytes.ok() ? nb::bytes(bytes->data(), bytes->size()) : nb::none();
 }
 
-OptimizeOptions ReadOptimizeOptions(const Keywords& keywords) {
-  OptimizeOptions options;
-  keywords.Read("passes", options.passes);
-  keywords.Read("skip", options.skip);
-  keywords.ReadChoice("verify", {"auto", "each", "off"}, options.verify);
-  keywords.Read("feed", options.feeds);
-  keywords.Read("trust_size_names", options.trust_size_names);
-  keywords.Read("shape", options.shapes);
-  keywords.Read("dim", options.dims);
-  keywords.Read("hint", options.hints);
-  keywords.Read("opset", options.opset);
-  keywords.Read("max_rank", options.max_rank);
-  keywords.Read("max_growth", options.max_growth);
-  keywords.Read("outputs", options.outputs);
-  keywords.Read("freeze_defaults", options.freeze_defaults);
-  keywords.Read("strict", options.strict);
-  keywords.Read("output", options.output_file);
-  keywords.Read("external_data", options.external_data);
-  keywords.Read("report", options.report_file);
-  keywords.Read("stop_after", options.stop_after);
-  keywords.Read("print_after_each", options.print_graph);
-  keywords.Read("print_declined", options.print_declined);
-  keywords.Read("backend", options.backend);
-  return options;
-}
-
-OnnxsimArguments ReadOnnxsimArguments(const Keywords& keywords) {
+OnnxsimArguments ReadOnnxsimArguments(const nb::dict& given) {
   OnnxsimArguments arguments;
-  keywords.Read("only_fold", arguments.only_fold);
-  keywords.Read("skipped_optimizers", arguments.skipped);
-  keywords.Read("unused_output", arguments.unused_outputs);
-  keywords.Read("test_input_shapes", arguments.test_shapes);
-  std::optional<ValueSource> values;
-  keywords.Read("input_data", values);
-  if (values) arguments.test_values = std::get<NamedValues>(*std::move(values));
+  ReadKeyword(given, "only_fold", arguments.only_fold);
+  ReadKeyword(given, "skip_fuse_bn", arguments.skip_fuse_bn);
+  ReadKeyword(given, "skip_constant_folding", arguments.skip_constant_folding);
+  ReadKeyword(given, "skipped_optimizers", arguments.skipped);
+  ReadKeyword(given, "unused_output", arguments.unused_outputs);
+  ReadKeyword(given, "overwrite_input_shapes", arguments.pinned_shapes);
+  ReadKeyword(given, "test_input_shapes", arguments.test_shapes);
+  ReadKeyword(given, "input_data", arguments.test_values);
+  ReadKeyword(given, "ignored", arguments.ignored);
   return arguments;
 }
 
-nb::dict Optimize(const OnnxModel& model, nb::kwargs all) {
-  const Keywords keywords(std::move(all));
-  OptimizeOptions options = ReadOptimizeOptions(keywords);
-  const OnnxsimArguments onnxsim = ReadOnnxsimArguments(keywords);
+nb::dict Optimize(const OnnxModel& model, const nb::dict& keywords, const nb::dict& onnxsim_keywords) {
+  auto options = ReadOptions<OptimizeOptions>(keywords);
+  // To the library an empty list means all, but in Python that is None.
+  if (IsGiven(keywords, "outputs") && options.outputs.empty()) Raise(Invalid("outputs: one must stay"));
+  if (IsGiven(keywords, "passes") && options.passes.empty()) {
+    for (const PassInfo& pass : Call(ListPasses)) options.skip.push_back(pass.name);
+  }
+  const OnnxsimArguments onnxsim = ReadOnnxsimArguments(onnxsim_keywords);
   nb::dict outcome;
   outcome["warnings"] = ListOf(Call([&] { return ApplyOnnxsimArguments(onnxsim, model, options); }));
   const OptimizeResult result = Call([&] { return OptimizeModel(model, options); });
@@ -86,21 +59,13 @@ nb::dict Passes() {
   return passes;
 }
 
-nb::dict SeededFeed(const OnnxModel& model, nb::kwargs all) {
-  const Keywords keywords(std::move(all));
-  SeededFeedOptions options;
-  keywords.Read("shape", options.shapes);
-  keywords.Read("dim", options.dims);
+nb::dict SeededFeed(const OnnxModel& model, const nb::dict& keywords) {
+  const auto options = ReadOptions<SeededFeedOptions>(keywords);
   return DictOf(Call([&] { return MakeSeededFeed(model, options); }));
 }
 
-nb::dict Run(const OnnxModel& model, nb::kwargs all) {
-  const Keywords keywords(std::move(all));
-  RunModelOptions options;
-  keywords.Read("feed", options.feed);
-  keywords.ReadChoice("precision", {"strict", "tf32", "float16", "float64"}, options.precision);
-  keywords.Read("backend", options.backend);
-  keywords.Read("strict", options.strict);
+nb::dict Run(const OnnxModel& model, const nb::dict& keywords) {
+  const auto options = ReadOptions<RunModelOptions>(keywords);
   const RunResult result = Call([&] { return RunModel(model, options); });
   nb::dict outcome;
   outcome["outputs"] = DictOf(result.outputs);
@@ -109,45 +74,32 @@ nb::dict Run(const OnnxModel& model, nb::kwargs all) {
   return outcome;
 }
 
-nb::str Verify(const OnnxModel& model, nb::kwargs all) {
-  const Keywords keywords(std::move(all));
-  VerificationOptions options;
-  std::optional<OnnxModel> other;
-  std::optional<ValueSource> expected;
-  keywords.Read("other", other);
-  keywords.Read("expected", expected);
-  keywords.Read("feed", options.feeds);
-  keywords.Read("trust_size_names", options.trust_size_names);
-  keywords.Read("failing_feed", options.failing_feed_file);
-  keywords.Read("backend", options.backend);
-  return StrOf(ToJson(Call([&] {
-    return other ? VerifyModels(model, *other, options) : VerifyOutputs(model, expected.value(), options);
-  })));
+// With a second model, or else with expected outputs.
+nb::str Verify(const OnnxModel& model, nb::handle other, const nb::dict& keywords) {
+  const auto options = ReadOptions<VerificationOptions>(keywords);
+  if (const OnnxModel* second = nullptr; nb::try_cast(other, second))
+    return StrOf(ToJson(Call([&] { return VerifyModels(model, *second, options); })));
+  const ValueSource expected = SourceOf(other);
+  return StrOf(ToJson(Call([&] { return VerifyOutputs(model, expected, options); })));
 }
 
-struct PlanArguments {
-  explicit PlanArguments(const Keywords& keywords) {
-    std::variant<std::string, std::vector<OperandShape>> given;
-    keywords.Read("shapes", given);
-    const auto* text = std::get_if<std::string>(&given);
-    shapes = text ? Call([&] { return ParseOperandShapes(*text); }) : std::get<1>(given);
-    keywords.Read("constant", options.constants);
-    keywords.Read("hint", options.hints);
-    keywords.Read("max_rank", options.max_rank);
-    keywords.Read("left_to_right", options.left_to_right);
-  }
-  std::vector<OperandShape> shapes;
-  PlanEinsumOptions options;
-};
+using GivenShapes = std::variant<std::string, std::vector<OperandShape>>;
 
-nb::str Explain(std::string_view equation, nb::kwargs all) {
-  const PlanArguments arguments{Keywords(std::move(all))};
-  return StrOf(Call([&] { return ExplainEinsum(equation, arguments.shapes, arguments.options); }));
+std::vector<OperandShape> ShapesOf(const GivenShapes& given) {
+  const auto* text = std::get_if<std::string>(&given);
+  return text ? Call([&] { return ParseOperandShapes(*text); }) : std::get<1>(given);
 }
 
-nb::tuple Plan(std::string_view equation, nb::kwargs all) {
-  const PlanArguments arguments{Keywords(std::move(all))};
-  const EinsumPlan plan = Call([&] { return PlanEinsum(equation, arguments.shapes, arguments.options); });
+nb::str Explain(std::string_view equation, const GivenShapes& given, const nb::dict& keywords) {
+  const std::vector<OperandShape> shapes = ShapesOf(given);
+  const auto options = ReadOptions<PlanEinsumOptions>(keywords);
+  return StrOf(Call([&] { return ExplainEinsum(equation, shapes, options); }));
+}
+
+nb::tuple Plan(std::string_view equation, const GivenShapes& given, const nb::dict& keywords) {
+  const std::vector<OperandShape> shapes = ShapesOf(given);
+  const auto options = ReadOptions<PlanEinsumOptions>(keywords);
+  const EinsumPlan plan = Call([&] { return PlanEinsum(equation, shapes, options); });
   nb::list steps;
   for (const EinsumStep& step : plan.steps) {
     steps.append(nb::make_tuple(step.op, step.inputs, step.output, step.axes, step.shape, StrOf(step.labels),
@@ -167,7 +119,7 @@ void Define(nb::module_& module) {
                   })
       .def("save", [](const OnnxModel& model, const Path& path) { Call([&] { return model.Save(path); }); })
       .def("to_bytes", BytesOf)
-      .def("source_files", SourceFilesOf)
+      .def("source_files", &OnnxModel::source_files)
       .def("input_names", [](const OnnxModel& model) { return ListOf(model.input_names()); })
       .def("output_names", [](const OnnxModel& model) { return ListOf(model.output_names()); });
   module.def("optimize", Optimize)
@@ -178,6 +130,11 @@ void Define(nb::module_& module) {
       .def("explain", Explain)
       .def("plan", Plan)
       .def("version", Version);
+  module.attr("OPTIMIZE_OPTIONS") = DescribeOptions<OptimizeOptions>();
+  module.attr("SEEDED_FEED_OPTIONS") = DescribeOptions<SeededFeedOptions>();
+  module.attr("RUN_OPTIONS") = DescribeOptions<RunModelOptions>();
+  module.attr("VERIFY_OPTIONS") = DescribeOptions<VerificationOptions>();
+  module.attr("PLAN_OPTIONS") = DescribeOptions<PlanEinsumOptions>();
 }
 
 }  // namespace

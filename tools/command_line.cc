@@ -3,8 +3,6 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
-#include "absl/strings/numbers.h"
-#include "graph/status.h"
 #include "onnxopt/report.h"
 
 namespace onnxopt {
@@ -24,28 +22,26 @@ CommandLine::CommandLine(const std::string& name, const std::string& description
 
 CommandLine::~CommandLine() = default;
 
-void CommandLine::Add(const std::string& names, const std::string& placeholder, Take take,
-                      const std::string& help, Words words) {
-  const CLI::callback_t take_all = [take = std::move(take), names](const CLI::results_t& results) {
-    for (const std::string& word : results) {
-      if (const absl::Status status = take(word); !status.ok())
-        throw CLI::ValidationError(names.substr(names.rfind(',') + 1), std::string(status.message()));
-    }
+void CommandLine::AddReader(const std::string& names, const FlagReader& reader, const std::string& help) {
+  const auto read = [read_word = reader.read, names](const std::string& word) {
+    if (const absl::Status status = read_word(word); !status.ok())
+      throw CLI::ValidationError(names.substr(names.rfind(',') + 1), std::string(status.message()));
+  };
+  const Words words = reader.words;
+  if (words == Words::kNone) {
+    app_->add_flag_callback(names, [read] { read(""); }, help);
+    return;
+  }
+  const CLI::callback_t read_all = [read](const CLI::results_t& results) {
+    std::ranges::for_each(results, read);
     return true;
   };
-  CLI::Option* option = app_->add_option(names, take_all, help)->type_name(placeholder);
+  CLI::Option* option = app_->add_option(names, read_all, help);
+  option->type_name(reader.placeholder)->default_str(reader.default_word);
   if (words == Words::kRequired) option->required();
   if (words == Words::kRepeated) option->take_all();
   if (words == Words::kSeveral || words == Words::kAny)
     option->expected(words == Words::kSeveral ? 1 : 0, -1)->allow_extra_args()->take_all();
-}
-
-void CommandLine::AddSwitch(const std::string& names, std::function<void()> set, const std::string& help) {
-  app_->add_flag_callback(names, std::move(set), help);
-}
-
-void CommandLine::AddSwitch(const std::string& names, bool& value, const std::string& help) {
-  AddSwitch(names, [&value] { value = true; }, help);
 }
 
 void CommandLine::StartGroup(const std::string& heading) { app_->option_defaults()->group(heading); }
@@ -59,16 +55,17 @@ std::optional<int> CommandLine::Parse(int argc, char** argv) {
   }
 }
 
-absl::StatusOr<int64_t> ParseByteSize(std::string text) {
-  const absl::Status bad = Invalid("'", text, "' is not a size like 4MB");
-  int64_t bytes = 0;
-  try {
-    if (!CLI::AsSizeValue(/*kb_is_1000=*/true)(text).empty()) return bad;
-  } catch (const CLI::Error&) {
-    return bad;
-  }
-  if (!absl::SimpleAtoi(text, &bytes)) return bad;
-  return bytes;
+FlagReader ReaderOf(InBytes bytes) {
+  const auto read = [bytes](std::string text) {
+    absl::Status bad = Invalid("'", text, "' is not a size like 4MB");
+    try {
+      if (!CLI::AsSizeValue(/*kb_is_1000=*/true)(text).empty()) return bad;
+    } catch (const CLI::Error&) {
+      return bad;
+    }
+    return absl::SimpleAtoi(text, &bytes.count.emplace()) ? absl::OkStatus() : bad;
+  };
+  return {"BYTES", Words::kOne, read};
 }
 
 }  // namespace onnxopt

@@ -1,13 +1,11 @@
 // Declares and parses a command's flags. Only its source file includes CLI11, which costs seconds in each.
 #pragma once
 
-#include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 
-#include "absl/status/statusor.h"
+#include "tools/flag_values.h"
 
 namespace CLI {
 class App;
@@ -21,27 +19,22 @@ enum ExitStatus { kDone = 0, kDiffers = 1, kBadInput = 2 };
 int Fail(std::string_view message, ExitStatus status = kBadInput);
 void Warn(std::string_view message);
 
-// Receives one word of a flag.
-using Take = std::function<absl::Status(const std::string& word)>;
-
-enum class Words {
-  kOne,
-  kRequired,  // one, which must be given
-  kRepeated,  // one each time that the flag is given
-  kSeveral,   // all up to the next flag
-  kAny,       // the same; with none, an empty word is taken
-};
-
 class CommandLine {
  public:
   CommandLine(const std::string& name, const std::string& description, const std::string& footer = "");
   ~CommandLine();
 
-  // `names` is like "-o,--output". A name without a dash is positional.
-  void Add(const std::string& names, const std::string& placeholder, Take take, const std::string& help,
-           Words words = Words::kOne);
-  void AddSwitch(const std::string& names, std::function<void()> set, const std::string& help);
-  void AddSwitch(const std::string& names, bool& value, const std::string& help);
+  // `names` is like "-o,--output". A name without a dash is positional. `words` overrides the type's own way.
+  template <typename Value>
+  void Add(const char* names, Value&& value, const char* help, std::optional<Words> words = std::nullopt) {
+    FlagReader reader = ReaderOf(std::forward<Value>(value));
+    if (words) reader.words = *words;
+    AddReader(names, reader, help);
+  }
+  // A flag for each row of a struct in onnxopt/options.h.
+  void AddAll(auto& options) {
+    options.Describe([this](const char* names, auto&& value, const char* help) { Add(names, value, help); });
+  }
   // The flags that follow stand under this heading in the help.
   void StartGroup(const std::string& heading);
 
@@ -49,10 +42,9 @@ class CommandLine {
   std::optional<int> Parse(int argc, char** argv);
 
  private:
+  void AddReader(const std::string& names, const FlagReader& reader, const std::string& help);
+
   std::unique_ptr<CLI::App> app_;
 };
-
-// "4MB" or "128KiB"
-absl::StatusOr<int64_t> ParseByteSize(std::string text);
 
 }  // namespace onnxopt

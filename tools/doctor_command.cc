@@ -1,8 +1,8 @@
 #include <iostream>
 
 #include "onnxopt/onnxopt.h"
+#include "tools/command_line.h"
 #include "tools/commands.h"
-#include "tools/flag_values.h"
 
 namespace onnxopt {
 
@@ -10,7 +10,7 @@ int DoctorCommand(int argc, char** argv) {
   CommandLine line("onnx-opt doctor",
                    "Lists the backends, and tests the arithmetic of each that can be used.");
   std::string only;
-  line.Add("--backend", "cpu|cuda", TakeText(only), "Test only this one, and fail if it cannot be used");
+  line.Add("--backend", only, "Tests only this backend, cpu or cuda, and fails if it cannot be used.");
   if (const std::optional<int> status = line.Parse(argc, argv)) return *status;
 
   const absl::StatusOr<DoctorReport> found = CheckBackends(only);

@@ -1,32 +1,61 @@
 #include "tools/flag_values.h"
 
+#include <iostream>
+
 #include "absl/strings/str_split.h"
+#include "onnxopt/report.h"
 
 namespace onnxopt {
+namespace {
 
-Take TakeList(std::vector<std::string>& list) {
-  return [&list](const std::string& word) {
-    for (const std::string_view item : absl::StrSplit(word, ',', absl::SkipEmpty())) list.emplace_back(item);
-    return word.empty() ? Invalid("the list is empty") : absl::OkStatus();
-  };
-}
-
-Take TakeValuesFile(std::optional<ValueSource>& values) {
-  return [&values](const std::string& word) {
-    values = std::filesystem::path(word);
+// Each item of a list such as "a,b" goes to `read_item`.
+FlagReader ListReader(std::function<absl::Status(std::string_view item)> read_item) {
+  const auto read = [read_item = std::move(read_item)](const std::string& list) -> absl::Status {
+    if (list.empty()) return Invalid("the list is empty");
+    for (const std::string_view item : absl::StrSplit(list, ',', absl::SkipEmpty()))
+      ABSL_RETURN_IF_ERROR(read_item(item));
     return absl::OkStatus();
   };
+  return {"A,B", Words::kRepeated, read};
 }
 
-Take TakeValuesFiles(std::vector<ValueSource>& values) {
-  return [&values](const std::string& word) {
-    values.emplace_back(std::filesystem::path(word));
+}  // namespace
+
+FlagReader Accepting(std::string placeholder, Words words, std::function<void(const std::string&)> take) {
+  const auto read = [take = std::move(take)](const std::string& word) {
+    take(word);
     return absl::OkStatus();
   };
+  return {std::move(placeholder), words, read};
 }
 
-Take TakeShape(std::map<std::string, std::vector<int64_t>>& shapes, bool zero_is_dynamic) {
-  return [&shapes, zero_is_dynamic](const std::string& text) {
+FlagReader ReaderOf(bool& value) {
+  return Accepting("", Words::kNone, [&value](const std::string&) { value = true; });
+}
+
+FlagReader ReaderOf(std::string& text) {
+  FlagReader reader = Accepting("TEXT", Words::kOne, [&text](const std::string& word) { text = word; });
+  reader.default_word = text;
+  return reader;
+}
+
+FlagReader ReaderOf(std::filesystem::path& path) {
+  return Accepting("FILE", Words::kOne, [&path](const std::string& word) { path = word; });
+}
+
+FlagReader ReaderOf(std::vector<std::string>& names) {
+  return ListReader([&names](std::string_view item) {
+    names.emplace_back(item);
+    return absl::OkStatus();
+  });
+}
+
+FlagReader ReaderOf(std::vector<int>& numbers) {
+  return ListReader([&numbers](std::string_view item) { return ReadNumber(item, numbers.emplace_back()); });
+}
+
+FlagReader ReaderOf(InputShapes& shapes) {
+  const auto read = [&shapes](const std::string& text) {
     // Input names may hold colons themselves.
     const size_t colon = text.rfind(':');
     std::vector<int64_t> sizes;
@@ -34,32 +63,38 @@ Take TakeShape(std::map<std::string, std::vector<int64_t>>& shapes, bool zero_is
          absl::StrSplit(std::string_view(text).substr(colon + 1), absl::ByAnyChar(",x"), absl::SkipEmpty())) {
       if (!absl::SimpleAtoi(word == "?" ? "-1" : word, &sizes.emplace_back()))
         return Invalid("'", text, "' is not like x:1,3,224,224");
-      if (zero_is_dynamic && sizes.back() == 0) sizes.back() = -1;
     }
     shapes[colon == std::string::npos ? "" : text.substr(0, colon)] = sizes;
     return absl::OkStatus();
   };
+  return {"NAME:1,3,224,224", Words::kRepeated, read};
 }
 
-Take TakeNamedSizes(std::map<std::string, int64_t>& sizes) {
-  return [&sizes](const std::string& text) {
-    for (const std::string_view pair : absl::StrSplit(text, ',')) {
-      const size_t sign = pair.rfind('=');
-      if (sign == std::string_view::npos ||
-          !absl::SimpleAtoi(pair.substr(sign + 1), &sizes[std::string(pair.substr(0, sign))])) {
-        return Invalid("'", text, "' is not like batch=1");
-      }
-    }
-    return absl::OkStatus();
-  };
+FlagReader ReaderOf(NamedSizes& sizes) {
+  FlagReader reader = ListReader([&sizes](std::string_view pair) {
+    const size_t sign = pair.rfind('=');
+    const bool is_pair = sign != std::string_view::npos &&
+                         absl::SimpleAtoi(pair.substr(sign + 1), &sizes[std::string(pair.substr(0, sign))]);
+    return is_pair ? absl::OkStatus() : Invalid("'", pair, "' is not like batch=1");
+  });
+  reader.placeholder = "NAME=SIZE";
+  return reader;
 }
 
-void AddPlanningFlags(CommandLine& line, std::map<std::string, int64_t>& hints,
-                      std::optional<int>& max_rank) {
-  line.Add("--hint", "NAME=SIZE", TakeNamedSizes(hints),
-           "Plan Einsums for this typical value of a size that stays dynamic", Words::kRepeated);
-  line.Add("--max-rank", "N", TakeNumber<int>(max_rank),
-           "Keep the tensors of an Einsum's lowering within N axes");
+FlagReader ReaderOf(std::optional<ValueSource>& feed) {
+  return Accepting("FEED", Words::kOne,
+                   [&feed](const std::string& word) { feed = std::filesystem::path(word); });
+}
+
+FlagReader ReaderOf(std::vector<ValueSource>& feeds) {
+  return Accepting("FEED", Words::kRepeated,
+                   [&feeds](const std::string& word) { feeds.emplace_back(std::filesystem::path(word)); });
+}
+
+FlagReader ReaderOf(TextCallback& print) {
+  const TextCallback to_standard_error = [](std::string_view text) { std::cerr << Printable(text); };
+  return Accepting("", Words::kNone,
+                   [&print, to_standard_error](const std::string&) { print = to_standard_error; });
 }
 
 }  // namespace onnxopt

@@ -1,65 +1,73 @@
-// Reads the words of flags into options, and declares the flags that several commands share.
+// Reads the words of a flag into an option. The option's type decides how.
 #pragma once
 
-#include <limits>
-#include <map>
-#include <vector>
+#include <algorithm>
+#include <concepts>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "graph/status.h"
-#include "onnxopt/values.h"
-#include "tools/command_line.h"
+#include "onnxopt/options.h"
 
 namespace onnxopt {
 
-inline constexpr const char* kFeedHelp = "Inputs: an .npz file, or a folder of input_N.pb";
+// How many words a flag takes.
+enum class Words {
+  kNone,  // a switch, whose reader gets an empty word
+  kOne,
+  kRequired,  // one, which must be given
+  kRepeated,  // one each time that the flag is given
+  kSeveral,   // all up to the next flag
+  kAny,       // the same; with none, the reader gets an empty word
+};
 
-// Into a string or a path.
-template <typename Text>
-Take TakeText(Text& text) {
-  return [&text](const std::string& word) {
-    text = word;
-    return absl::OkStatus();
-  };
+struct FlagReader {
+  std::string placeholder;  // stands for the value in the help
+  Words words = Words::kOne;
+  std::function<absl::Status(const std::string& word)> read;
+  std::string default_word;
+};
+
+FlagReader ReaderOf(bool& value);
+FlagReader ReaderOf(std::string& text);
+FlagReader ReaderOf(std::filesystem::path& path);
+FlagReader ReaderOf(InBytes bytes);  // beside CLI11, in command_line.cc
+FlagReader ReaderOf(std::vector<std::string>& names);
+FlagReader ReaderOf(std::vector<int>& numbers);
+FlagReader ReaderOf(InputShapes& shapes);
+FlagReader ReaderOf(NamedSizes& sizes);
+FlagReader ReaderOf(std::optional<ValueSource>& feed);
+FlagReader ReaderOf(std::vector<ValueSource>& feeds);
+FlagReader ReaderOf(TextCallback& print);
+inline FlagReader ReaderOf(FlagReader reader) { return reader; }
+
+absl::Status ReadNumber(std::string_view word, std::integral auto& number) {
+  return absl::SimpleAtoi(word, &number) ? absl::OkStatus() : Invalid("'", word, "' is not a whole number");
 }
 
-// Into an integer of that type, or an optional one.
-template <typename Integer, typename Target>
-Take TakeNumber(Target& target, Integer least = std::numeric_limits<Integer>::min(),
-                Integer most = std::numeric_limits<Integer>::max()) {
-  return [&target, least, most](const std::string& word) {
-    Integer number = 0;
-    if (!absl::SimpleAtoi(word, &number)) return Invalid("'", word, "' is not a whole number");
-    if (number < least || number > most) return Invalid(word, " is not between ", least, " and ", most);
-    target = number;
-    return absl::OkStatus();
-  };
+template <std::integral Integer>
+FlagReader ReaderOf(std::optional<Integer>& number) {
+  return {"N", Words::kOne,
+          [&number](const std::string& word) { return ReadNumber(word, number.emplace()); }};
 }
 
-template <typename Choice>
-Take TakeChoice(Choice& choice, std::vector<std::pair<std::string, Choice>> choices) {
-  return [&choice, choices](const std::string& word) {
-    std::vector<std::string> names;
-    for (const auto& [name, value] : choices) {
-      names.push_back(name);
-      if (name != word) continue;
-      choice = value;
-      return absl::OkStatus();
-    }
-    return Invalid("'", word, "' is not one of ", absl::StrJoin(names, ", "));
-  };
+template <typename Enum>
+absl::Status ReadChoice(std::string_view word, Enum& choice) {
+  const auto words = WordsFor(choice);
+  const auto found = std::ranges::find(words, word);
+  if (found == words.end()) return Invalid("'", word, "' is not one of ", absl::StrJoin(words, ", "));
+  choice = static_cast<Enum>(found - words.begin());
+  return absl::OkStatus();
 }
 
-// "a,b"
-Take TakeList(std::vector<std::string>& list);
-Take TakeValuesFile(std::optional<ValueSource>& values);
-Take TakeValuesFiles(std::vector<ValueSource>& values);
-// "x:1,3,224,224"
-Take TakeShape(std::map<std::string, std::vector<int64_t>>& shapes, bool zero_is_dynamic = false);
-// "batch=1,seq=128"
-Take TakeNamedSizes(std::map<std::string, int64_t>& sizes);
+template <typename Enum>
+  requires std::is_enum_v<Enum>
+FlagReader ReaderOf(Enum& choice) {
+  const auto read = [&choice](const std::string& word) { return ReadChoice(word, choice); };
+  return {absl::StrJoin(WordsFor(choice), "|"), Words::kOne, read, std::string(WordOf(choice))};
+}
 
-void AddPlanningFlags(CommandLine& line, std::map<std::string, int64_t>& hints, std::optional<int>& max_rank);
+// For a flag at which no word is wrong.
+FlagReader Accepting(std::string placeholder, Words words, std::function<void(const std::string& word)> take);
 
 }  // namespace onnxopt

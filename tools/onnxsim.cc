@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "graph/status.h"
 
 namespace onnxopt {
@@ -50,6 +51,23 @@ constexpr std::pair<std::string_view, std::string_view> kPassOfOptimizer[] = {
     {"fuse_transpose_into_gemm", "fuse-gemm"},
     {"replace_einsum_with_matmul", "decompose-einsum"},
 };
+
+// `argument` is a flag or a Python keyword.
+std::string_view WhyNoEffect(std::string_view argument) {
+  const std::string name = absl::StrReplaceAll(argument, {{"--", ""}, {"-", "_"}});
+  if (name == "check_atol" || name == "check_rtol") return "the tolerance follows the model's own rounding";
+  if (name == "custom_lib") return "unknown operators are kept, and the rest is verified";
+  if (name == "dynamic_input_shape") return "sizes stay dynamic unless they are pinned";
+  if (name == "enable_fuse_bn") return "BatchNormalization is folded by default";
+  if (name == "include_subgraph") return "subgraphs are always optimized";
+  if (name == "input_data_path") return "give the inputs in one file, with --input";
+  if (name == "no_large_tensor") return "folding is always limited; see --max-growth";
+  if (name == "tensor_size_threshold")
+    return "folding is always limited; see max_growth of onnx_opt.optimize";
+  if (name == "skip_shape_inference") return "every pass needs the shapes";
+  if (name == "target_opset_version") return "only a number raises the opset";
+  return "onnx-opt has nothing like it";
+}
 
 absl::StatusOr<std::vector<std::string>> Skip(const std::vector<std::string>& names,
                                               std::vector<std::string>& skip) {
@@ -110,9 +128,16 @@ absl::StatusOr<std::vector<std::string>> ApplyOnnxsimArguments(const OnnxsimArgu
     if (!options.passes.empty()) return Invalid("give either --passes or --skip-optimization without a name");
     options.passes = {"remove-dead-code", "lift-constants", "fold-constants"};
   }
+  if (arguments.skip_fuse_bn) options.skip.emplace_back("fold-into-weights");
+  if (arguments.skip_constant_folding) options.skip.emplace_back("fold-constants");
+  for (const auto& [name, sizes] : arguments.pinned_shapes)
+    std::ranges::replace(options.shapes[name] = sizes, 0, -1);
   ABSL_RETURN_IF_ERROR(DropOutputs(arguments.unused_outputs, model, options.outputs));
   ABSL_RETURN_IF_ERROR(MakeTestFeed(arguments, model, options));
-  return Skip(arguments.skipped, options.skip);
+  ABSL_ASSIGN_OR_RETURN(std::vector<std::string> warnings, Skip(arguments.skipped, options.skip));
+  for (const std::string& name : arguments.ignored)
+    warnings.push_back(absl::StrCat(name, " has no effect: ", WhyNoEffect(name)));
+  return warnings;
 }
 
 }  // namespace onnxopt

@@ -9,15 +9,20 @@ namespace onnxopt {
 struct OnnxsimArguments {
   // Skip every optimizer, which leaves constant folding.
   bool only_fold = false;
+  bool skip_fuse_bn = false, skip_constant_folding = false;
   // Names of onnxsim's optimizers, or of our passes.
   std::vector<std::string> skipped;
   std::vector<std::string> unused_outputs;
+  // To onnxsim, a size of 0 also leaves its axis as it is.
+  InputShapes pinned_shapes;
   // Verify at these sizes, and on these values. Seeded ones are made for the other inputs.
-  std::map<std::string, std::vector<int64_t>> test_shapes;
+  InputShapes test_shapes;
   NamedValues test_values;
+  // The flags or keywords that were given and have no effect here.
+  std::vector<std::string> ignored;
 };
 
-// Returns a warning for each name that means nothing here.
+// Returns a warning for each argument and optimizer that means nothing here.
 absl::StatusOr<std::vector<std::string>> ApplyOnnxsimArguments(const OnnxsimArguments& arguments,
                                                                const OnnxModel& model,
                                                                OptimizeOptions& options);

@@ -4,15 +4,16 @@
 #include <ranges>
 
 #include "onnxopt/onnxopt.h"
+#include "tools/command_line.h"
 #include "tools/commands.h"
-#include "tools/flag_values.h"
 #include "tools/progress_bar.h"
-#include "tools/summary_stream.h"
 
 namespace onnxopt {
 namespace {
 
-constexpr const char* kFooter = R"(Examples:
+constexpr const char* kFooter = R"(A FEED is an .npz file, or a folder of input_N.pb or output_N.pb.
+
+Examples:
   onnx-opt verify model.onnx small.onnx
   onnx-opt verify model.onnx --input feed.npz --expect theirs.npz)";
 
@@ -23,7 +24,8 @@ std::filesystem::path TemporaryFeedFile(const std::filesystem::path& model) {
          absl::StrCat(model.filename().string(), ".", getpid(), ".inputs.npz");
 }
 
-absl::StatusOr<VerificationReport> Compare(const std::string& first, const std::string& second,
+absl::StatusOr<VerificationReport> Compare(const std::filesystem::path& first,
+                                           const std::filesystem::path& second,
                                            const std::optional<ValueSource>& expected,
                                            VerificationOptions options, bool quiet) {
   ProgressBar bar(!quiet);
@@ -31,7 +33,7 @@ absl::StatusOr<VerificationReport> Compare(const std::string& first, const std::
   ABSL_ASSIGN_OR_RETURN(const OnnxModel model, OnnxModel::Load(first));
   if (expected) return VerifyOutputs(model, *expected, options);
   ABSL_ASSIGN_OR_RETURN(const OnnxModel other, OnnxModel::Load(second));
-  options.failing_feed_file = TemporaryFeedFile(second);
+  if (options.failing_feed_file.empty()) options.failing_feed_file = TemporaryFeedFile(second);
   return VerifyModels(model, other, options);
 }
 
@@ -40,23 +42,16 @@ absl::StatusOr<VerificationReport> Compare(const std::string& first, const std::
 int VerifyCommand(int argc, char** argv) {
   CommandLine line("onnx-opt verify",
                    "Compares two models, or a model with the outputs that another runtime gave.", kFooter);
-  std::string first, second;
+  std::filesystem::path first, second;
   std::optional<ValueSource> expected;
   bool strict = false, quiet = false;
   VerificationOptions options;
-  line.Add("A", "", TakeText(first), "The original model", Words::kRequired);
-  line.Add("B", "", TakeText(second), "The model to compare with it");
-  line.Add("--input", "FEED", TakeValuesFiles(options.feeds), absl::StrCat(kFeedHelp, "; may be repeated"),
-           Words::kRepeated);
-  line.AddSwitch("--trust-size-names", options.trust_size_names,
-                 "Keep input axes that share a size name equal");
-  line.Add("--expect", "FILE", TakeValuesFile(expected),
-           "Outputs to compare with it: an .npz file, or a folder of output_N.pb");
-  line.Add("--backend", "cpu|cuda", TakeText(options.backend),
-           "Where B runs, or with --expect where A runs as well");
-  line.AddSwitch("--strict", strict, "Fail if verification is incomplete, or a node falls back to the host");
-  line.Add("--report", "FILE", TakeText(options.report_file), "Write the result as JSON");
-  line.AddSwitch("-q,--quiet", quiet, "Show no progress, and print the result only where it has not passed");
+  line.Add("A", first, "The original model.", Words::kRequired);
+  line.Add("B", second, "The model to compare with it.");
+  line.Add("--expect", expected, "Compares the model with these outputs in place of a second model.");
+  line.AddAll(options);
+  line.Add("--strict", strict, "Fails if verification is incomplete, or a node falls back to the host.");
+  line.Add("-q,--quiet", quiet, "Shows no progress, and prints the result only if it has not passed.");
   if (const std::optional<int> status = line.Parse(argc, argv)) return *status;
   if (second.empty() == !expected)
     return Fail("give either a second model or --expect; see onnx-opt verify --help");

@@ -2,8 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -11,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "onnxopt/export.h"
+#include "onnxopt/options.h"
 
 namespace onnxopt {
 
@@ -20,17 +19,6 @@ using OperandShape = std::vector<AxisSize>;
 
 // Reads "batchx128x312,312x12x26". A scalar's shape is empty.
 ONNXOPT_API absl::StatusOr<std::vector<OperandShape>> ParseOperandShapes(std::string_view text);
-
-struct PlanEinsumOptions {
-  // The operands that are constants, counting from 0.
-  std::vector<int> constants;
-  // Typical values of the named sizes. The plan is right at all others too.
-  std::map<std::string, int64_t> hints;
-  // Keep the steps within this many axes, where the operands and the result are.
-  std::optional<int> max_rank;
-  // Contract in the order written, for comparison.
-  bool left_to_right = false;
-};
 
 struct EinsumStep {
   // "Reshape"    to `shape`

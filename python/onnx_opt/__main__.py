@@ -53,7 +53,7 @@ def _parser() -> argparse.ArgumentParser:
 def _runner_factory(arguments: argparse.Namespace) -> Callable[[], Runner]:
     runtime, _, target = arguments.runtime.partition(":")
     options = dict(arguments.option)
-    if runtime in ("onnxruntime", "ort"):
+    if runtime == "onnxruntime":
         return partial(OnnxRuntime, target or "CPU", options, not arguments.no_graph_optimizations)
     if runtime not in ("openvino", "python"):
         raise ValueError(f"--runtime: '{runtime}' is none of onnxruntime, openvino and python")

@@ -1,10 +1,11 @@
 """The plan for one Einsum equation, as text and as data."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from onnx_opt import _core
+from onnx_opt._options import takes_options
 
 OperandShapes: TypeAlias = str | Sequence[Sequence[int | str]]
 
@@ -44,36 +45,19 @@ class EinsumPlan:
     peak_elements: float
 
 
-def explain(
-    equation: str,
-    shapes: OperandShapes,
-    *,
-    constant: Iterable[int] = (),
-    hint: Mapping[str, int] | None = None,
-    max_rank: int | None = None,
-) -> str:
+@takes_options(_core.PLAN_OPTIONS)
+def explain(equation: str, shapes: OperandShapes, **options: object) -> str:
     """The table that `onnx-opt explain` prints.
 
     Args:
         equation: Such as "abc,cde->abde".
         shapes: A shape for each operand, where a name is a dynamic size; or text such as "batchx128x312,312x12x26".
-        constant: The operands that are constants, counting from 0.
-        hint: Typical values of the named sizes.
-        max_rank: Keep the steps within this many axes.
     """
-    return _core.explain(equation, shapes=shapes, constant=list(constant), hint=dict(hint or {}), max_rank=max_rank)
+    return _core.explain(equation, shapes, options)
 
 
-def plan_einsum(
-    equation: str,
-    shapes: OperandShapes,
-    *,
-    constant: Iterable[int] = (),
-    hint: Mapping[str, int] | None = None,
-    max_rank: int | None = None,
-) -> EinsumPlan:
+@takes_options(_core.PLAN_OPTIONS)
+def plan_einsum(equation: str, shapes: OperandShapes, **options: object) -> EinsumPlan:
     """The plan that `explain` shows for the same arguments, as data."""
-    steps, *costs = _core.plan(
-        equation, shapes=shapes, constant=list(constant), hint=dict(hint or {}), max_rank=max_rank
-    )
+    steps, *costs = _core.plan(equation, shapes, options)
     return EinsumPlan([EinsumStep(*step) for step in steps], *costs)

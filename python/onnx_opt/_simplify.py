@@ -2,26 +2,15 @@
 
 import json
 import warnings
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import onnx
 
 from onnx_opt import _core
 from onnx_opt._models import AnyModel, AnyPath, open_model, to_proto
-from onnx_opt._optimize import Shapes, plain_shapes
-from onnx_opt._values import to_plain
 
-_WHY_NO_EFFECT = {
-    "skip_shape_inference": "every pass needs the shapes",
-    "dynamic_input_shape": "sizes stay dynamic unless they are pinned",
-    "custom_lib": "unknown operators are kept, and the rest is verified",
-    "include_subgraph": "subgraphs are always optimized",
-    "tensor_size_threshold": "folding is always limited; see max_growth of onnx_opt.optimize",
-    "target_opset_version": "only a number raises the opset",
-    "check_rtol": "the tolerance is measured from the model's own rounding",
-    "check_atol": "the tolerance is measured from the model's own rounding",
-}
+Shapes: TypeAlias = Mapping[str, Sequence[int | None]]
 
 
 def simplify(
@@ -64,32 +53,21 @@ def simplify(
         "tensor_size_threshold": tensor_size_threshold,
         "target_opset_version": target_opset_version if isinstance(target_opset_version, str) else None,
     }
-    for name, value in others.items():
-        if value is not None:
-            why = _WHY_NO_EFFECT.get(name, "onnx-opt has nothing like it")
-            warnings.warn(f"{name} has no effect: {why}", stacklevel=2)
-
-    skipped = list(skipped_optimizers or ())
-    if skip_fuse_bn:
-        skipped.append("fuse_bn_into_conv")
-    if skip_constant_folding:
-        skipped.append("fold-constants")
-    # To onnxsim, a size of 0 also leaves its axis as it is.
-    overwritten = plain_shapes(overwrite_input_shapes or input_shapes)
-    pinned = {name: [size or -1 for size in sizes] for name, sizes in overwritten.items()}
+    arguments = {
+        "only_fold": not perform_optimization,
+        "skip_fuse_bn": skip_fuse_bn,
+        "skip_constant_folding": skip_constant_folding,
+        "skipped_optimizers": skipped_optimizers,
+        "unused_output": unused_output,
+        "overwrite_input_shapes": overwrite_input_shapes or input_shapes,
+        "test_input_shapes": test_input_shapes,
+        "input_data": dict(input_data or {}),
+        "ignored": [name for name, value in others.items() if value is not None],
+    }
+    opset = None if isinstance(target_opset_version, str) else target_opset_version
+    options = {"freeze_defaults": not mutable_initializer, "opset": opset, "output": output_path}
     source = open_model(model)
-    outcome = _core.optimize(
-        source,
-        only_fold=not perform_optimization,
-        skipped_optimizers=skipped,
-        shape=pinned,
-        test_input_shapes=plain_shapes(test_input_shapes),
-        input_data=to_plain(dict(input_data or {})),
-        unused_output=list(unused_output or ()),
-        freeze_defaults=not mutable_initializer,
-        opset=None if isinstance(target_opset_version, str) else target_opset_version,
-        output=output_path,
-    )
+    outcome = _core.optimize(source, options, arguments)
     for message in outcome["warnings"]:
         warnings.warn(message, stacklevel=2)
     verification = json.loads(outcome["report"])["verification"]

@@ -4,8 +4,7 @@ There a tensor is (element type, shape, raw_data or a list of strings), a sequen
 optional is None.
 """
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,20 +21,11 @@ PlainTensor: TypeAlias = tuple[int, list[int], Any]
 PlainValue: TypeAlias = PlainTensor | list[PlainTensor] | None
 
 
-def to_plain(values: AnyValues | None) -> dict[str, PlainValue] | AnyPath | None:
-    if values is None or isinstance(values, str | os.PathLike):
-        return values
+def to_plain(values: Mapping[str, Any]) -> dict[str, PlainValue]:
+    """The extension calls this for each feed that is not a path."""
     if not isinstance(values, Mapping) or not all(isinstance(name, str) for name in values):
         raise TypeError("values are a mapping from names to arrays, or a path")
     return {name: _plain_value(name, value) for name, value in values.items()}
-
-
-def to_plain_feeds(feed: AnyValues | Sequence[AnyValues] | None) -> list[dict[str, PlainValue] | AnyPath | None]:
-    if feed is None:
-        return []
-    if isinstance(feed, Sequence) and not isinstance(feed, str):
-        return [to_plain(values) for values in feed]
-    return [to_plain(feed)]
 
 
 def from_plain(values: Mapping[str, PlainValue], order: Iterable[str]) -> Values:

@@ -76,15 +76,7 @@ def main() -> None:
     wheel, destination = map(Path, sys.argv[1:])
     with tempfile.TemporaryDirectory() as folder:
         # conda-forge's start-up code asks for x86-64-v2, as numpy does, and no platform tag can say so.
-        options = [
-            "--disable-isa-ext-check",
-            "--exclude",
-            "libcublas*",
-            "--zip-compression-level",
-            "0",
-            "--wheel-dir",
-            folder,
-        ]
+        options = ["--disable-isa-ext-check", "--exclude=libcublas*", "--zip-compression-level=0", "-w", folder]
         subprocess.run([sys.executable, "-I", "-m", "auditwheel", "repair", *options, wheel], check=True)
         (repaired,) = Path(folder).iterdir()
         # InWheel packs even after an error, so only a finished wheel may reach the destination.

@@ -114,24 +114,15 @@ absl::Status TryFlags(std::string_view input) {
       g (float[batch,n,4] x, float[?,4] "y:0") => (float[batch,?] z) {
         e = Einsum<equation="bnd,md->bmn">(x, "y:0")  z = Flatten(e) })");
   OptimizeOptions options{.verify = VerifyMode::kOff};
-  const std::map<std::string_view, Take> flags = {
-      {"--shape", TakeShape(options.shapes)},
-      {"--dim", TakeNamedSizes(options.dims)},
-      {"--hint", TakeNamedSizes(options.hints)},
-      {"--outputs", TakeList(options.outputs)},
-      {"--skip", TakeList(options.skip)},
-      {"--opset", TakeNumber<int>(options.opset)},
-      {"--max-rank", TakeNumber<int>(options.max_rank)},
-      {"--max-growth",
-       [&](const std::string& word) -> absl::Status {
-         ABSL_ASSIGN_OR_RETURN(options.max_growth, ParseByteSize(word));
-         return absl::OkStatus();
-       }},
-  };
+  std::map<std::string_view, FlagReader> flags;
+  options.Describe([&](const char* names, auto&& value, const char*) { flags[names] = ReaderOf(value); });
+  // Those that touch no file and no device, print nothing, and refuse no result.
+  constexpr std::string_view kTried[] = {"--shape", "--dim",   "--hint",     "--outputs",
+                                         "--skip",  "--opset", "--max-rank", "--max-growth"};
   for (const std::string_view line : absl::StrSplit(input, '\n')) {
     const std::pair<std::string_view, std::string> words = absl::StrSplit(line, absl::MaxSplits(' ', 1));
-    const auto flag = flags.find(words.first);
-    if (flag != flags.end() && !flag->second(words.second).ok()) return absl::OkStatus();
+    if (std::ranges::count(kTried, words.first) == 0) continue;
+    if (!flags.at(words.first).read(words.second).ok()) return absl::OkStatus();
   }
   const absl::StatusOr<OptimizeResult> result = OptimizeModel(kModel, options);
   if (absl::IsInternal(result.status())) return result.status();

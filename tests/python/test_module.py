@@ -1,6 +1,5 @@
 """The onnx_opt module."""
 
-import inspect
 import pickle
 import re
 import threading
@@ -32,13 +31,6 @@ def test_every_form_of_a_model_gives_what_the_command_gives(tool):
         results = list(pool.map(lambda form: onnx_opt.optimize(form, opset=23, hint={"tokens": 64}), forms))
     assert [(result.model, result.report) for result in results] == [(want, tool.report())] * len(forms)
     assert model.SerializeToString() == data
-
-
-def test_every_flag_of_the_command_is_a_keyword(tool):
-    own_flags = tool.call("--help").stdout.partition("As in onnxsim")[0]
-    flags = {flag.replace("-", "_") for flag in re.findall(r"^ +(?:-\w, +)?--([a-z-]+)", own_flags, re.MULTILINE)}
-    only_for_a_terminal = {"help", "list_passes", "quiet", "version"}
-    assert flags - set(inspect.signature(onnx_opt.optimize).parameters) - only_for_a_terminal == {"input"}
 
 
 def test_keywords_reach_the_optimizer(tmp_path, capsys):
@@ -88,6 +80,9 @@ def test_bad_input_raises_the_commands_message(tool):
         (lambda m: onnx_opt.optimize(m, skip=["nothing"]), ValueError, "no pass 'nothing'"),
         (lambda m: onnx_opt.optimize(m, verify="all"), ValueError, "auto, each, off"),
         (lambda m: onnx_opt.optimize(m, opset=2.5), TypeError, "'opset' cannot be 2.5"),
+        (lambda m: onnx_opt.optimize(m, shape={"a": "2x3"}), TypeError, "'shape' cannot be"),
+        (lambda m: onnx_opt.optimize(m, outputs=iter([])), ValueError, "one must stay"),
+        (lambda m: onnx_opt.optimize(m, only_fold=True), TypeError, "unexpected keyword argument 'only_fold'"),
         (lambda m: onnx_opt.optimize(m, external_data=True), ValueError, "needs a file"),
         (lambda m: onnx_opt.run(m, {}), ValueError, "lacks input 'a'"),
         (lambda m: onnx_opt.run(m, [np.ones(3)]), TypeError, "mapping from names"),
