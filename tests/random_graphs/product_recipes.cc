@@ -225,11 +225,25 @@ Value* Einsum(Draft& d, Value* x) {
   return d.dice.Chance(0.3) ? AnyTranspose(d, y) : y;
 }
 
+// Two batched products, between which the axes travel in any order.
+Value* EinsumChain(Draft& d, Value* x) {
+  Require(d.opset() >= 12);
+  x = d.FloatOfRank(x, 3);
+  const Dim batch = ShapeOf(x)[0], width = d.AnySize();
+  std::string between = "bik";
+  d.dice.Shuffle(between);
+  Value* first = d.Operand(ElementOf(x), {batch, ShapeOf(x)[2], width});
+  Value* y = d.Op("Einsum", {x, first}, {{"equation", "bij,bjk->" + between}});
+  y = d.dice.Coin() ? Elementwise(d, y) : d.Op(d.dice.OneOf({"Softmax", "Tanh"}), {y});
+  Value* second = d.Operand(ElementOf(y), {batch, width, d.AnySize()});
+  return d.Op("Einsum", {y, second}, {{"equation", between + ",bkl->bil"}});
+}
+
 }  // namespace
 
 Recipes ProductRecipes() {
   return {{Convolution, 4}, {Pooling, 1}, {BatchNormalization, 1}, {Linear, 4}, {MatrixProduct, 3},
-          {Gemm, 3},        {Einsum, 9}};
+          {Gemm, 3},        {Einsum, 9},  {EinsumChain, 2}};
 }
 
 }  // namespace onnxopt::random_graphs

@@ -127,6 +127,9 @@ Value* ThroughUnknownRank(Draft& d, Value* x) {
 
 // x[:, first:last] = u, as PyTorch exports it.
 Value* Assignment(Draft& d, Value* x) {
+  const std::vector<Dim>& dynamic = d.workshop().dynamic_sizes;
+  if (!dynamic.empty() && d.dice.Chance(0.3))
+    x = d.Input(ElementOf(x), {d.dice.OneOf(dynamic), d.dice.Integer(2, 6), d.AnySize()});
   // A grid of static sizes is folded before anything else sees it.
   Require(x->rank() >= 2 && StaticSize(x, 1) >= 2 && (!ShapeOf(x)[0].is_constant() || d.dice.Chance(0.2)));
   const auto number = [&](int64_t value) { return d.Constant(Tensor::Scalar(value)); };
@@ -135,7 +138,8 @@ Value* Assignment(Draft& d, Value* x) {
   if (d.dice.Chance(0.2)) std::swap(columns[0], columns[1]);
   Shape shape = ShapeOf(x);
   shape[1] = 2;
-  Value* updates = d.dice.Coin() ? d.Op("Abs", {Slice(d, x, {0}, {2}, {1})}) : d.Operand(ElementOf(x), shape);
+  Value* updates =
+      d.dice.Chance(0.75) ? d.Op("Abs", {Slice(d, x, {0}, {2}, {1})}) : d.Operand(ElementOf(x), shape);
   Value* sizes = Slice(d, d.Op("Shape", {updates}), {0}, {2}, {0});
   Value* rows = d.Op("Range", {number(0), Squeeze(d, SizeOf(d, updates, 0), {0}), number(1)});
   const auto spread = [&](Value* indices) { return Unsqueeze(d, d.Op("Expand", {indices, sizes}), {2}); };
