@@ -91,6 +91,11 @@ absl::StatusOr<LabelledEquation> ExpandEllipses(const Equation& equation, std::s
   return labelled;
 }
 
+absl::StatusOr<LabelledEquation> ParseEquation(std::string_view text, std::span<const int> ranks) {
+  ABSL_ASSIGN_OR_RETURN(const Equation equation, ParseEquation(text));
+  return ExpandEllipses(equation, ranks);
+}
+
 std::string Spell(std::string_view labels) {
   std::string text;
   for (Label label : labels) {

@@ -40,6 +40,8 @@ struct LabelledEquation {
 absl::StatusOr<Equation> ParseEquation(std::string_view text);
 // Fails when the number of operands or a rank does not fit the equation.
 absl::StatusOr<LabelledEquation> ExpandEllipses(const Equation& equation, std::span<const int> ranks);
+// Both steps in one.
+absl::StatusOr<LabelledEquation> ParseEquation(std::string_view text, std::span<const int> ranks);
 // For people: the axes of the ellipsis become digits, with 0 for the last.
 std::string Spell(std::string_view labels);
 

@@ -14,7 +14,7 @@ bool IsOneOf(const Node& node, std::initializer_list<std::string_view> ops) {
 bool IsElementwise(const Node& node) {
   // Earlier opsets broadcast by other rules, or not at all.
   return HasTrait(node, kElementwise) && node.output() &&
-         node.opset >= (IsOneOf(node, {"Max", "Mean", "Min", "Sum"}) ? 8 : 7);
+         node.opset >= (HasTrait(node, kVariadic) ? 8 : 7);
 }
 
 bool OnlyMovesElements(const Node& node) {

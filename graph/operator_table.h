@@ -1,5 +1,5 @@
-// What kind of operator each of ONNX's own is. Passes, inference and the verifier ask here, and keep no
-// lists.
+// The operator table has one row for each operator: its traits, its shape rule, its axis map (axis_map.h) and
+// its work (operator_work.h). Passes, inference and the verifier ask it, and keep no lists.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,7 @@
 
 namespace onnxopt {
 
-enum Trait : uint32_t {
+enum Trait : uint64_t {
   // Each element of its one output depends only on the elements that broadcast to that place.
   kElementwise = 1 << 0,
   // It leaves the elements in their order.
@@ -37,11 +37,50 @@ enum Trait : uint32_t {
   kKeepsNegativeZero = 1 << 12,
   // IEEE 754 or the specification says what it makes of NaN and infinity.
   kDefinedForNonFinite = 1 << 13,
+  // Its operands may change places. Min and Max may then give another of two zeros, or pass over a NaN.
+  kCommutes = 1 << 14,
+  // Each element of its outputs is one of its first input's.
+  kCopies = 1 << 15,
+  // It copies the part of its first input that the others point to.
+  kPicks = 1 << 16,
+  // Its second input holds positions in the first.
+  kTakesIndices = 1 << 17,
+  // It reads its input's sizes, and none of the elements.
+  kReadsSizes = 1 << 18,
+  // Its first input is a size or a number of trips, for which 0 is trivial.
+  kTakesCountFirst = 1 << 19,
+  // So is each later input that holds integers, or else it is a divisor.
+  kTakesCountsLater = 1 << 20,
+  // Its result may be a count or a position.
+  kGivesCounts = 1 << 21,
+  // It looks for the largest or the smallest elements, and can tell where they are.
+  kRanks = 1 << 22,
+  // It keeps one input within bounds that the others give.
+  kClamps = 1 << 23,
+  // It follows one formula below 0 and another above.
+  kBendsAtZero = 1 << 24,
+  // Away from 0 it is nearly flat on one side or both, which hides what comes before it.
+  kSaturates = 1 << 25,
+  kRoundsToWhole = 1 << 26,
+  // It only adds and multiplies many elements, so whole numbers give a whole number in any order.
+  kKeepsWhole = 1 << 27,
+  // It is a step of arithmetic that may overflow, and that optimizers reorder or move.
+  kOverflows = 1 << 28,
+  // It slides a window over an image: with weights, or without.
+  kConvolves = 1 << 29,
+  kPools = 1 << 30,
+  kRecurrent = uint64_t{1} << 31,
+  kCasts = uint64_t{1} << 32,
+  kResizes = uint64_t{1} << 33,
+  // It combines any number of operands.
+  kVariadic = uint64_t{1} << 34,
+  // It repeats its whole input.
+  kRepeats = uint64_t{1} << 35,
 };
 
 // Whether it has one of these traits. An operator without a row has none.
-bool HasTrait(const Operation& operation, uint32_t traits);
-// The names of those that do, in alphabetical order.
-std::vector<std::string_view> OperatorsWith(uint32_t traits);
+bool HasTrait(const Operation& operation, uint64_t traits);
+// The names of ONNX's own operators that do, in alphabetical order.
+std::vector<std::string_view> OperatorsWith(uint64_t traits);
 
 }  // namespace onnxopt

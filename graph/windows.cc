@@ -1,5 +1,7 @@
 #include "graph/windows.h"
 
+#include "graph/operator_table.h"
+
 namespace onnxopt {
 
 std::optional<std::vector<AxisWindow>> AxisWindowsOf(const Node& node) {
@@ -8,7 +10,7 @@ std::optional<std::vector<AxisWindow>> AxisWindowsOf(const Node& node) {
   const size_t count = image.size() - 2;
   const Attributes& attributes = node.attributes;
   Shape kernel = DimsOf(attributes.IntList("kernel_shape"));
-  if (node.op.starts_with("Conv")) {
+  if (HasTrait(node, kConvolves)) {
     const Value* weights = node.input(1);
     if (!weights || weights->rank() != std::ssize(image)) return std::nullopt;
     kernel.assign(weights->type.shape->begin() + 2, weights->type.shape->end());

@@ -1,6 +1,6 @@
 #include "runtime/placement.h"
 
-#include "graph/op_traits.h"
+#include "graph/operator_table.h"
 #include "runtime/cuda/memory.h"
 
 namespace onnxopt::runtime {
@@ -16,7 +16,7 @@ bool FillsLittle(const Tensor& shape, double count) {
 }  // namespace
 
 bool IsShapeArithmetic(const Node& node, std::span<const Datum> inputs, Device& device) {
-  if (IsOneOf(node, {"Shape", "Size"})) return true;
+  if (HasTrait(node, kReadsSizes)) return true;
   for (const Datum& input : inputs) {
     if (input.is_nothing()) continue;
     const Tensor* tensor = input.tensor();
@@ -29,14 +29,8 @@ bool IsShapeArithmetic(const Node& node, std::span<const Datum> inputs, Device& 
   if (node.Is("ConstantOfShape")) return FillsLittle(*inputs[0].tensor(), 1);
   if (node.Is("Expand") && inputs.size() == 2 && inputs[1].tensor())
     return FillsLittle(*inputs[1].tensor(), static_cast<double>(inputs[0].tensor()->size()));
-  // clang-format off
-  return IsOneOf(node, {
-      "Abs", "Add", "Ceil", "Clip", "Div", "Floor", "Max", "Min", "Mod", "Mul", "Neg", "Pow", "Reciprocal",
-      "ReduceProd", "Round", "Sqrt", "Sub",
-      "And", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Not", "Or", "Where",
-      "Cast", "CastLike", "Concat", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze",
-      "Transpose", "Unsqueeze"});
-  // clang-format on
+  if (HasTrait(node, kRepeats)) return false;  // the result may be large
+  return HasTrait(node, kElementwise | kCopies | kReduces | kCasts) || node.Is("Concat");
 }
 
 }  // namespace onnxopt::runtime

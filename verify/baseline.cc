@@ -112,9 +112,8 @@ class Baseline::Recorder : public Observer {
   // Other tools freely change the rounding before a choice of the largest element, or before a cast to 8-bit
   // floats, so those count only on what a user gives.
   bool IsExactStep(const Node& node) const {
-    const bool is_choice =
-        IsOneOf(node, {"ArgMax", "ArgMin", "TopK", "Hardmax", "MaxPool", "NonMaxSuppression"}) ||
-        (IsOneOf(node, {"Cast", "CastLike"}) && IsFloat(node.output()->type.element));
+    const bool is_choice = HasTrait(node, kRanks) ||
+                           (HasTrait(node, kCasts) && IsFloat(node.output()->type.element));
     const bool counts = !IsRandom(node) && (!is_choice || baseline_.options_.origin == Origin::kGiven);
     return counts &&
            std::ranges::all_of(node.inputs(), [&](const Value* input) { return exactness_.IsExact(input); });

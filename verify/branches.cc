@@ -25,7 +25,7 @@ bool ChoosesBranch(const Value& value, int depth = 0) {
     const Node& node = *use.node;
     if (node.graph()->owner()) return false;
     const bool passes_on =
-        use.index == 0 && (OnlyReshapes(node) || IsOneOf(node, {"Not", "Cast", "Identity", "Gather"}));
+        use.index == 0 && node.output() && (HasTrait(node, kCopies) || IsOneOf(node, {"Not", "Cast"}));
     return node.Is("If") || (passes_on && depth < 4 && ChoosesBranch(*node.output(), depth + 1));
   });
 }

@@ -14,10 +14,11 @@ Dependencies::Dependencies(const Model& model) {
   }
   Follow(*model.graph);
   ForEachNode(*model.graph, [&](const Node& node) {
-    if (!IsOneOf(node, {"If", "Loop", "And", "Or"})) return;
+    const bool branches = IsOneOf(node, {"If", "Loop"});
+    if (!branches && !IsOneOf(node, {"And", "Or"})) return;
     MarkDeciding(node.input(0));
     MarkDeciding(node.input(1));
-    if (!node.subgraphs().empty()) deciding_.insert(&node);
+    if (branches) deciding_.insert(&node);
     if (const Graph* body = node.subgraph("body"); body && !body->outputs().empty())
       MarkDeciding(body->outputs()[0]);
   });
@@ -31,11 +32,11 @@ Dependencies::Sources Dependencies::Of(const Value* value) const {
 void Dependencies::Follow(const Graph& graph) {
   for (const Node& node : graph.nodes()) {
     Sources sources{.varies = IsRandom(node)};
-    const bool only_moves = OnlyReshapes(node) || IsOneOf(node, {"Expand", "Tile"});
+    const bool only_moves = HasTrait(node, kReshapes | kRepeats);
     for (const Value* value : ReadValues(node)) {
       sources.Add(only_moves && value != node.input(0) ? Sources{.varies = Of(value).varies} : Of(value));
     }
-    if (IsOneOf(node, {"Shape", "Size"})) {
+    if (HasTrait(node, kReadsSizes)) {
       // Elements decide a size only through the likes of NonZero, which inference cannot express.
       const auto is_of_inputs = [](const Dim& dim) {
         return std::ranges::all_of(
@@ -44,9 +45,9 @@ void Dependencies::Follow(const Graph& graph) {
       const std::optional<Shape>& shape = node.input(0)->type.shape;
       if (shape && std::ranges::all_of(*shape, is_of_inputs)) sources.inputs = 0;
       sources.sizes = sources.varies;
-    } else if (IsOneOf(node, {"CumSum", "ReduceSum", "Scan", "NonZero", "ArgMax", "ArgMin"})) {
+    } else if (HasTrait(node, kGivesCounts)) {
       sources.sizes = sources.varies;
-    } else if (Sums(node) || node.Is("Softmax")) {
+    } else if (HasTrait(node, kSums) || node.Is("Softmax")) {
       sources.sizes = false;
     }
     for (const Subgraph& subgraph : node.subgraphs()) {
@@ -68,7 +69,7 @@ void Dependencies::MarkDeciding(const Value* condition) {
   std::vector<const Value*> pending = {condition};
   for (size_t i = 0; i < std::min(pending.size(), kMaxFollowed); ++i) {
     const Node* node = pending[i] ? pending[i]->producer() : nullptr;
-    if (!node || IsOneOf(*node, {"Shape", "Size"}) || !deciding_.insert(node).second) continue;
+    if (!node || HasTrait(*node, kReadsSizes) || !deciding_.insert(node).second) continue;
     pending.insert(pending.end(), node->inputs().begin(), node->inputs().end());
     for (const Subgraph& subgraph : node->subgraphs())
       pending.insert(pending.end(), subgraph.graph->outputs().begin(), subgraph.graph->outputs().end());

@@ -129,9 +129,9 @@ Overflows OverflowsOf(const Model& model, const Baseline& baseline) {
     const bool divides_by_zero =
         IsOneOf(node, {"Div", "Reciprocal"}) && CountIf(inputs.last(1), [](double x) { return x == 0; }) > 0;
     overflows.depends_on_order |= divides_by_zero && !exactness.IsExact(node.inputs().back());
-    if (!Sums(node) && !IsOneOf(node, {"Add", "Sub", "Mul", "Div", "Pow", "Cast"})) return absl::OkStatus();
+    if (!HasTrait(node, kSums | kOverflows)) return absl::OkStatus();
     const bool reads_infinity = CountIf(inputs, IsInfinite) > 0;
-    overflows.sums_infinity |= reads_infinity && Sums(node);
+    overflows.sums_infinity |= reads_infinity && HasTrait(node, kSums);
     overflows.depends_on_order |= reads_infinity && node.Is("Einsum");
     if (divides_by_zero) return absl::OkStatus();
     overflows.count += reads_infinity ? CountNewInfinities(node, inputs) : CountIf(outputs, IsInfinite);
@@ -148,8 +148,8 @@ std::set<int64_t> BroadcastSizes(const Node& einsum, std::span<const Datum> inpu
     if (!input.tensor()) return {};
     ranks.push_back(static_cast<int>(input.tensor()->shape().size()));
   }
-  const absl::StatusOr<Equation> parsed = ParseEquation(einsum.attributes.String("equation"));
-  const auto equation = parsed.ok() ? ExpandEllipses(*parsed, ranks) : parsed.status();
+  const absl::StatusOr<LabelledEquation> equation =
+      ParseEquation(einsum.attributes.String("equation"), ranks);
   if (!equation.ok()) return {};
   std::map<int, std::set<int64_t>> by_label;
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -242,8 +242,19 @@ bool OverflowMayDiffer(const Baseline& baseline, const Model& second) {
   return ours.count != theirs.count || summing == 2 || (summing == 1 && ours.count > 0);
 }
 
-bool IsNotOwed(const Baseline& baseline, const Model& second) {
-  if (LeavesAttentionEmpty(second, SizesOf(second, baseline.feed()))) return true;
+bool LeavesAttentionEmpty(const Model& model, const Feed& feed) {
+  const SizeChoice sizes = SizesOf(model, feed);
+  bool found = false;
+  ForEachNode(*model.graph, [&](const Node& node) {
+    for (int i = 0; node.Is("Attention") && i < 3; ++i) {
+      const Dim count = node.input(i) ? Product(node.input(i)->type.shape.value_or(Shape())) : 1;
+      found |= !count.is_constant() && Evaluate(count, sizes) == 0;
+    }
+  });
+  return found;
+}
+
+bool BroadcastsWithinAName(const Baseline& baseline) {
   const std::set<int64_t> named_alike = SizesNamedLikeAOne(baseline.model(), baseline.feed());
   if (named_alike.empty()) return false;
   bool found = false;

@@ -19,8 +19,10 @@ bool HoldsSameNumbers(Baseline& baseline, const Observation& want, const Datum& 
 // is 0. All of those depend on the order.
 bool OverflowMayDiffer(const Baseline& baseline, const Model& second);
 
-// Whether the feed falls under one of the two exceptions of docs/guarantees.md: an Einsum broadcasts between
-// sizes of one name, or an Attention of the second model is empty.
-bool IsNotOwed(const Baseline& baseline, const Model& second);
+// The two exceptions of docs/guarantees.md. Dynamic sizes leave an Attention empty, which ONNX Runtime
+// refuses.
+bool LeavesAttentionEmpty(const Model& model, const Feed& feed);
+// An Einsum of the first model broadcasts between two sizes of one name.
+bool BroadcastsWithinAName(const Baseline& baseline);
 
 }  // namespace onnxopt

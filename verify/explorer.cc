@@ -106,7 +106,7 @@ class Explorer {
   Budget Allowed() { return {*spent_ + 2 * std::max(Left(), 0.0), inquiry_.budget.bytes, spent_}; }
 
   void Try(const Case& made) {
-    if (!CanGoOn() || LeavesAttentionEmpty(inquiry_.second, made.draw.sizes)) return;
+    if (!CanGoOn()) return;
     const absl::StatusOr<Feed> feed = MakeFeed(inquiry_.first, made, Allowed());
     if (!feed.ok() || !tried_.insert(HashOf(*feed)).second) return;
     Path path;

@@ -22,32 +22,24 @@ std::vector<double> NumbersOf(std::span<const Datum> inputs, size_t index) {
   return ToDoubles(*inputs[index].tensor()).value_or(std::vector<double>());
 }
 
-bool BendsAtZero(const Node& node) {
-  return IsOneOf(node, {"Relu", "LeakyRelu", "PRelu", "Elu", "Selu", "Celu", "Abs"});
-}
-
-// Away from 0 it is nearly flat on one side or both, which hides what comes before it.
-bool Saturates(const Node& node) {
-  return IsOneOf(node,
-                 {"Tanh", "Sigmoid", "Erf", "Softsign", "Softplus", "Gelu", "Mish", "Swish", "Atan", "Exp"});
-}
-
+// Without `inputs` it needs no `dependencies`, and only tells whether the node has thresholds.
 class Collector {
  public:
-  Collector(const Node& node, std::span<const Datum> inputs, const Dependencies& dependencies)
+  Collector(const Node& node, std::span<const Datum> inputs, const Dependencies* dependencies)
       : node_(node), inputs_(inputs), dependencies_(dependencies) {}
 
-  std::vector<Goal> Collect() && {
+  // Null where the node has no thresholds.
+  std::optional<std::vector<Goal>> Collect() && {
     const Attributes& attributes = node_.attributes;
-    if (IsComparison(node_)) {
+    if (HasTrait(node_, kCompares)) {
       AddComparison();
-    } else if (IsOneOf(node_, {"Clip", "Min", "Max"})) {
+    } else if (HasTrait(node_, kClamps)) {
       AddClamp();
     } else if (IsRounding(node_)) {
       AddRounding();
-    } else if (BendsAtZero(node_)) {
+    } else if (HasTrait(node_, kBendsAtZero)) {
       AddBend(0, 0);
-    } else if (Saturates(node_)) {
+    } else if (HasTrait(node_, kSaturates)) {
       for (const double level : {-0.6, 0.6}) Add({&node_, 0, level, 0.5});
     } else if (node_.Is("HardSigmoid")) {
       for (const double y : {0, 1})
@@ -58,11 +50,11 @@ class Collector {
       AddStep(0, attributes.Float("alpha", 1));
     } else if (node_.Is("Shrink")) {
       for (const double sign : {-1, 1}) AddStep(0, sign * attributes.Float("lambd", 0.5));
-    } else if (IsOneOf(node_, {"Sign", "NonZero", "If"})) {
+    } else if (IsOneOf(node_, {"If", "NonZero", "Sign"})) {
       AddStep(0, 0);
     } else if (node_.Is("Loop")) {
       for (const int input : {0, 1}) AddStep(input, 1);
-    } else if (node_.Is("Mod") || (node_.Is("Div") && !IsWideFloat(inputs_[0]))) {
+    } else if (node_.Is("Mod") || (node_.Is("Div") && !IsFloat(node_.output()->type.element))) {
       for (const double divisor : LevelsAt(1)) {
         for (const double multiple : {1, 2, -1}) AddStep(0, multiple * divisor);
       }
@@ -74,13 +66,16 @@ class Collector {
       for (const double diagonal : LevelsAt(1)) {
         for (const int axis : {-1, -2}) AddSize(axis, std::abs(diagonal) + 1);
       }
+    } else {
+      return std::nullopt;
     }
     return std::move(goals_);
   }
 
  private:
+  bool HasData() const { return !inputs_.empty() && inputs_[0].tensor(); }
   bool Varies(size_t input) const {
-    return input < inputs_.size() && inputs_[input].tensor() && !dependencies_.IsFixed(node_.input(input));
+    return input < inputs_.size() && inputs_[input].tensor() && !dependencies_->IsFixed(node_.input(input));
   }
 
   // The distinct elements of a constant input; of many, some from each part of their range.
@@ -124,7 +119,7 @@ class Collector {
   }
 
   void AddSize(int axis, double level) {
-    if (!inputs_[0].tensor() || level < 2 || level > kLargestSize) return;
+    if (!HasData() || level < 2 || level > kLargestSize) return;
     const absl::StatusOr<int> normal = NormalizeAxis(axis, inputs_[0].tensor()->rank());
     if (!normal.ok()) return;
     const Value& data = *node_.input(0);
@@ -152,7 +147,7 @@ class Collector {
   }
 
   void AddRounding() {
-    if (!inputs_[0].tensor()) return;
+    if (!HasData()) return;
     const auto from = inputs_[0].tensor()->type(), to = static_cast<DataType>(node_.attributes.Int("to"));
     if (to == DataType::kBool) {
       if (from != to) AddStep(0, 0);
@@ -162,14 +157,14 @@ class Collector {
       if (!node_.Is("Round")) AddStep(0, 2.5);
     } else if (IsInteger(to) && BitsOf(to) < BitsOf(from)) {
       // Where it wraps.
-      if (!dependencies_.FollowsSizes(node_.input(0)))
+      if (!dependencies_->FollowsSizes(node_.input(0)))
         AddStep(0, std::ldexp(1, BitsOf(to) - !IsUnsigned(to)));
     }
   }
 
   // Both ends of the axis, from which negative indices count too.
   void AddGather() {
-    if (!inputs_[0].tensor() || dependencies_.FollowsSizes(node_.input(1))) return;
+    if (!HasData() || dependencies_->FollowsSizes(node_.input(1))) return;
     const absl::StatusOr<int> axis = NormalizeAxis(node_.attributes.Int("axis"), inputs_[0].tensor()->rank());
     if (!axis.ok()) return;
     for (const int64_t row : {int64_t{0}, inputs_[0].tensor()->shape()[*axis] - 1})
@@ -178,7 +173,7 @@ class Collector {
 
   void AddSlice() {
     const std::optional<Ints> axes = IntsArgument(node_, "axes", 3);
-    if (!axes) return;
+    if (!axes || !HasData()) return;
     for (const auto& [name, input] : {std::pair("starts", 1), {"ends", 2}}) {
       std::vector<double> bounds = NumbersOf(inputs_, input);
       for (const int64_t bound : node_.attributes.IntList(name)) bounds.push_back(static_cast<double>(bound));
@@ -200,7 +195,7 @@ class Collector {
 
   const Node& node_;
   std::span<const Datum> inputs_;
-  const Dependencies& dependencies_;
+  const Dependencies* dependencies_;
   std::vector<Goal> goals_;
 };
 
@@ -222,16 +217,10 @@ std::vector<double> Differences(std::span<const Datum> inputs) {
 }  // namespace
 
 std::vector<Goal> GoalsOf(const Node& node, std::span<const Datum> inputs, const Dependencies& dependencies) {
-  if (inputs.empty() || !HasThresholds(node)) return {};
-  return Collector(node, inputs, dependencies).Collect();
+  return Collector(node, inputs, &dependencies).Collect().value_or(std::vector<Goal>());
 }
 
-bool HasThresholds(const Node& node) {
-  if (node.Is("Div")) return !IsFloat(node.output()->type.element);
-  return IsComparison(node) || IsRounding(node) || BendsAtZero(node) || Saturates(node) ||
-         IsOneOf(node, {"Clip", "Min", "Max", "HardSigmoid", "HardSwish", "ThresholdedRelu", "Shrink", "Sign",
-                        "NonZero", "If", "Loop", "Mod", "Gather", "Slice", "Trilu"});
-}
+bool HasThresholds(const Node& node) { return Collector(node, {}, nullptr).Collect().has_value(); }
 
 std::vector<double> GapsOf(const Goal& goal, std::span<const Datum> inputs) {
   if (goal.measure == Measure::kDifference) return Differences(inputs);

@@ -29,9 +29,6 @@ std::optional<int64_t> SizeAt(const Value* value, int64_t axis, const SizeChoice
 // The size of what this use indexes, where it is known.
 std::optional<int64_t> IndexLimit(const Use& use, const SizeChoice& sizes) {
   const Node& node = *use.node;
-  if (use.index == 1 && IsOneOf(node, {"Gather", "GatherElements", "ScatterElements", "Scatter"})) {
-    return SizeAt(node.input(0), node.attributes.Int("axis"), sizes);
-  }
   if (use.index == 1 && IsOneOf(node, {"GatherND", "ScatterND"})) {
     std::optional<int64_t> least;
     for (int64_t i = 0; i < SizeAt(node.input(1), -1, sizes).value_or(1); ++i) {
@@ -40,10 +37,12 @@ std::optional<int64_t> IndexLimit(const Use& use, const SizeChoice& sizes) {
     }
     return least;
   }
+  if (use.index == 1 && HasTrait(node, kTakesIndices))
+    return SizeAt(node.input(0), node.attributes.Int("axis"), sizes);
   if (use.index == 1 && IsOneOf(node, {"SoftmaxCrossEntropyLoss", "NegativeLogLikelihoodLoss"}))
     return SizeAt(node.input(0), 1, sizes);
   if (use.index == 3 && node.Is("RotaryEmbedding")) return SizeAt(node.input(1), 0, sizes);
-  if (use.index == 4 && IsOneOf(node, {"LSTM", "GRU", "RNN"})) {
+  if (use.index == 4 && HasTrait(node, kRecurrent)) {
     const std::optional<int64_t> steps = SizeAt(node.input(0), node.attributes.Int("layout"), sizes);
     return steps ? std::optional(*steps + 1) : std::nullopt;
   }
@@ -69,15 +68,11 @@ Usage UsageOf(const Value& input, const SizeChoice& sizes) {
       const Node& node = *use.node;
       if (const std::optional<int64_t> limit = IndexLimit(use, sizes))
         usage.limit = std::min(*limit, usage.limit.value_or(*limit));
-      usage.count |= IsOneOf(node, {"Loop", "Range", "ConstantOfShape"}) ||
-                     (use.index > 0 && IsOneOf(node, {"Reshape", "Expand", "Tile", "TopK", "Div", "Mod",
-                                                      "LSTM", "GRU", "RNN"}));
+      usage.count |= HasTrait(node, use.index == 0 ? kTakesCountFirst : kTakesCountsLater);
       if (node.Is("Cast") && !IsInteger(node.output()->type.element)) {
         cast_to_truth |= node.output()->type.element == DataType::kBool;
       } else if (node.Is("Concat") || (node.Is("Where") && use.index > 0) ||
-                 (use.index == 0 &&
-                  (OnlyReshapes(node) || IsOneOf(node, {"Cast", "Identity", "Transpose", "Slice", "Split",
-                                                        "Expand", "Tile", "Pad", "Gather"})))) {
+                 (use.index == 0 && (HasTrait(node, kCopies) || IsOneOf(node, {"Cast", "Pad"})))) {
         pending.insert(pending.end(), node.outputs().begin(), node.outputs().end());
       }
     }

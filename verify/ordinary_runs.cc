@@ -21,7 +21,7 @@ void OrdinaryRuns::Run() {
   const Draw workable = workable_->draw;
   TryOtherSizes();
   const auto refuses = [&](const SizeChoice& sizes) {
-    if (inquiry_.Done() || sizes.empty() || LeavesAttentionEmpty(inquiry_.second, sizes)) return false;
+    if (inquiry_.Done() || sizes.empty()) return false;
     return !tried_.contains(sizes) && !Try(sizes, workable.style).ok();
   };
   // A size of 1 may broadcast where the model needs it to match.

@@ -85,7 +85,7 @@ absl::Status Perturb(const Node& node, std::span<const Datum> inputs, std::vecto
     ABSL_ASSIGN_OR_RETURN(std::vector<double> values, ToDoubles(output));
     if (node.Is("Einsum") && MultipliesNothingByInfinity(inputs)) {
       std::ranges::fill(values, NAN);
-    } else if (Sums(node)) {
+    } else if (HasTrait(node, kSums)) {
       // Half precision rounds each term on its own and sums in float32, so its errors add up as squares do.
       const bool half = BitsOf(own) < 32;
       ABSL_ASSIGN_OR_RETURN(const std::vector<double> norms, TermNorms(node, inputs, half));

@@ -107,7 +107,7 @@ class RegionCutter::Growth {
   // Sizes are fed as they are, so that the tensor which they are taken from can stay outside.
   bool CanAbsorb(const Value* value) const {
     const Node* node = value->producer();
-    return node && !(IsOneOf(*node, {"Shape", "Size"}) && cutter_.HasKnownContents(*value));
+    return node && !(HasTrait(*node, kReadsSizes) && cutter_.HasKnownContents(*value));
   }
 
   bool IsShared(const Value* border, const Region::Side& other) const {

@@ -299,15 +299,4 @@ int64_t ChosenSize(const SizeChoice& sizes, int symbol) {
   return found == sizes.end() ? 1 : found->second;
 }
 
-bool LeavesAttentionEmpty(const Model& model, const SizeChoice& sizes) {
-  bool found = false;
-  ForEachNode(*model.graph, [&](const Node& node) {
-    for (int i = 0; node.Is("Attention") && i < 3; ++i) {
-      const Value* operand = node.input(i);
-      found |= operand && operand->type.shape && Evaluate(Product(*operand->type.shape), sizes) == 0;
-    }
-  });
-  return found;
-}
-
 }  // namespace onnxopt

@@ -55,7 +55,4 @@ SizeChoice SizesApart(const Model& model, const SizeChoice& sizes);
 // The size of a symbol, which is 1 where none was chosen.
 int64_t ChosenSize(const SizeChoice& sizes, int symbol);
 
-// Attention is the one operator that need not run at size 0: ONNX Runtime's refuses it.
-bool LeavesAttentionEmpty(const Model& model, const SizeChoice& sizes);
-
 }  // namespace onnxopt

@@ -10,7 +10,9 @@ namespace {
 
 // Whether the sum is the same in any order: its terms are whole numbers, and too small to be rounded.
 bool SumsWholeNumbers(const Node& node, std::span<const Datum> inputs, const Datum& output) {
-  if (!IsOneOf(node, {"ReduceSum", "CumSum", "MatMul"})) return false;
+  // The bound below holds for these alone.
+  const bool sums_one_tensor = HasTrait(node, kSums) && std::ranges::count_if(inputs, IsWideFloat) == 1;
+  if (!HasTrait(node, kKeepsWhole) || !(sums_one_tensor || node.Is("MatMul"))) return false;
   constexpr int64_t kMaxElements = 1 << 16;
   double bound = 1, terms = 1;
   for (const Datum& input : inputs) {
@@ -33,21 +35,17 @@ bool IsWideFloat(const Datum& datum) {
   return datum.tensor() && IsFloat(datum.tensor()->type()) && BitsOf(datum.tensor()->type()) >= 16;
 }
 
-bool IsComparison(const Node& node) { return HasTrait(node, kCompares); }
-
 bool IsRounding(const Node& node) {
   if (node.Is("Cast")) return !IsFloat(static_cast<DataType>(node.attributes.Int("to")));
-  return IsOneOf(node, {"Floor", "Ceil", "Round"});
+  return HasTrait(node, kRoundsToWhole);
 }
 
 bool IsDiscontinuous(const Node& node, std::span<const Datum> inputs, std::span<const Datum> outputs) {
   if (std::ranges::none_of(inputs, IsWideFloat)) return false;
-  if (IsOneOf(node, {"Cast", "CastLike"})) return !IsWideFloat(outputs[0]);
+  if (HasTrait(node, kCasts)) return !IsWideFloat(outputs[0]);
   if (node.Is("MaxPool")) return node.output(1) != nullptr;
   return HasTrait(node, kSteps);
 }
-
-bool Sums(const Node& node) { return HasTrait(node, kSums); }
 
 Exactness::Grade Exactness::GradeOf(const Value* value) const {
   if (!value) return Grade::kExact;

@@ -11,11 +11,8 @@ bool IsWideFloat(const Datum& datum);
 
 // Whether the node is a step of the floats that it has just read.
 bool IsDiscontinuous(const Node& node, std::span<const Datum> inputs, std::span<const Datum> outputs);
-bool IsComparison(const Node& node);
 // Floor, Ceil, Round, and a Cast to whole numbers.
 bool IsRounding(const Node& node);
-// Its output is a sum of products of its inputs.
-bool Sums(const Node& node);
 
 // Follows one run, and knows which values are exact: every runtime gives the same bits for them, so a tie
 // among them is no accident of rounding. Such are the inputs and the constants, and what comes of them by

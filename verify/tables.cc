@@ -73,8 +73,7 @@ void AddLargest(const std::vector<double>& scores, double least, Ints& rows) {
 
 std::optional<Table> TableOf(const Node& node, std::span<const Datum> inputs,
                              const Dependencies& dependencies) {
-  if (!IsOneOf(node, {"OneHot", "Gather", "GatherElements", "GatherND", "Slice"}) || !inputs[0].tensor())
-    return std::nullopt;
+  if (!(HasTrait(node, kPicks) || node.Is("OneHot")) || !inputs[0].tensor()) return std::nullopt;
   const Tensor& data = *inputs[0].tensor();
   const bool is_constant = dependencies.IsFixed(node.input(0));
   if (node.Is("OneHot")) {

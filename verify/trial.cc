@@ -169,6 +169,9 @@ absl::Status RunTrial(const Model& first, const Model& second, const Feed& feed,
   const Budget budget = ShareOf(options.budget);
   Device* device = options.device;
   const bool is_further = options.origin == Origin::kFurther;
+  const bool is_generated = options.origin != Origin::kGiven;
+  if (is_generated && LeavesAttentionEmpty(second, feed))
+    return absl::AbortedError("an Attention is empty at these sizes");
   Baseline baseline(first, feed,
                     {.budget = budget, .origin = options.origin, .after_node = options.after_node});
   ABSL_RETURN_IF_ERROR(baseline.Record());
@@ -201,8 +204,7 @@ absl::Status RunTrial(const Model& first, const Model& second, const Feed& feed,
     const auto on_cpu = Follow(baseline, second, nullptr, unreported, coverage);
     verdict.device_at_fault = on_cpu.ok() && !*on_cpu;
   }
-  const bool is_generated = is_further || options.origin == Origin::kOrdinary;
-  if (!verdict.device_at_fault && is_generated && symptom->value.empty() && IsNotOwed(baseline, second))
+  if (!verdict.device_at_fault && is_generated && symptom->value.empty() && BroadcastsWithinAName(baseline))
     return absl::AbortedError("the second model need not run at these sizes");
   for (const Node* step : RearrangedSteps(baseline, second)) followed.erase(step);
   if (!verdict.device_at_fault && OnlyTiesDiffer(baseline, followed, second))

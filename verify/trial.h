@@ -24,7 +24,7 @@ struct TrialOptions {
 
 // Adds what it finds to the verdict. An error means that the trial shows nothing: the first model cannot run
 // on this feed, or either model is beyond the runtime or the budget, or the device has failed, or rounding
-// may have made the difference.
+// may have made the difference, or the second model need not run on this feed.
 absl::Status RunTrial(const Model& first, const Model& second, const Feed& feed, const TrialOptions& options,
                       Verdict& verdict, Coverage& coverage);
 

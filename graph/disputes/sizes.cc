@@ -119,7 +119,7 @@ Finding SplitToSequence(const Node& node) {
 Finding Reduction(const Node& node) {
   if (std::ranges::count(node.input(0)->type.shape.value_or(Shape()), Dim(0)) == 0) return std::nullopt;
   const std::optional<Ints> axes =
-      node.op.starts_with("Arg") ? Ints{node.attributes.Int("axis")} : IntsArgument(node, "axes", 1);
+      HasTrait(node, kReduces) ? IntsArgument(node, "axes", 1) : Ints{node.attributes.Int("axis")};
   return WholeShapeIf(!axes || HasNegative(*axes) ||
                       (axes->empty() && node.attributes.Int("noop_with_empty_axes")));
 }
@@ -138,23 +138,22 @@ Finding Attention(const Node& node) { return WholeShapeIf(node.output(3) != null
 
 std::optional<DisputedSizes> FindDisputedSizes(const Node& node) {
   static const auto* const kFinders = new absl::flat_hash_map<std::string_view, Finding (*)(const Node&)>{
+      {"ArgMax", Reduction},
+      {"ArgMin", Reduction},
       {"Attention", Attention},
-      {"AveragePool", Pooling},
       {"Conv", Convolution},
       {"ConvInteger", Convolution},
       {"ConvTranspose", ConvTranspose},
       {"DFT", Dft},
-      {"LpPool", Pooling},
-      {"MaxPool", Pooling},
       {"NonZero", NonZero},
-      {"Resize", Resize},
       {"Slice", Slice},
       {"SplitToSequence", SplitToSequence},
       {"Squeeze", Squeeze},
-      {"Upsample", Resize},
   };
   if (!node.domain.empty() || !node.input(0)) return std::nullopt;
-  if (HasTrait(node, kReduces) || node.op.starts_with("Arg")) return Reduction(node);
+  if (HasTrait(node, kReduces)) return Reduction(node);
+  if (HasTrait(node, kResizes)) return Resize(node);
+  if (HasTrait(node, kPools)) return Pooling(node);
   const auto found = kFinders->find(node.op);
   return found == kFinders->end() ? std::nullopt : found->second(node);
 }

@@ -41,14 +41,14 @@ std::map<int, int64_t> SizesOnOnnxRuntime(const Node& node) {
     if (size.is_constant() && (!disputed->axes || std::ranges::count(*disputed->axes, axis) > 0))
       sizes[axis] = *size.constant();
   };
-  if (IsOneOf(node, {"AveragePool", "ConvTranspose", "LpPool", "MaxPool"})) {
+  if (HasTrait(node, kPools) || node.Is("ConvTranspose")) {
     const std::vector<AxisWindow> windows = AxisWindowsOf(node).value_or(std::vector<AxisWindow>());
     for (size_t i = 0; i < windows.size(); ++i) {
       note(static_cast<int>(i) + 2, node.Is("ConvTranspose")
                                         ? TransposedSize(node, windows[i], i, windows.size())
                                         : PooledSize(node, windows[i]));
     }
-  } else if (IsOneOf(node, {"Resize", "Upsample"}) && disputed->axes) {
+  } else if (HasTrait(node, kResizes) && disputed->axes) {
     for (const ResizedAxis& resized : ResizedAxesOf(node).value_or(std::vector<ResizedAxis>())) {
       const std::optional<int64_t> size = (*node.input(0)->type.shape)[resized.axis].constant();
       const float scaled =

@@ -181,8 +181,7 @@ bool MaxPool(const Node& node) {
   const double lowest = IsUnsigned(type)  ? 0
                         : IsInteger(type) ? -LimitOf(type)
                                           : std::numeric_limits<float>::lowest();
-  return Pooling(node) ||
-         (node.output(1) && AnyElement(node.input(0), [&](double x) { return x <= lowest; }));
+  return node.output(1) && AnyElement(node.input(0), [&](double x) { return x <= lowest; });
 }
 
 // The indices count in output_shape for ONNX Runtime, and in the shape that the attributes imply for ONNX.
@@ -281,21 +280,15 @@ bool FollowsDisputedRule(const Node& node) {
   static const auto* const kRules = new absl::flat_hash_map<std::string_view, bool (*)(const Node&)>{
       {"AffineGrid", AffineGrid},
       {"Attention", Attention},
-      {"AveragePool", Pooling},
       {"BitShift", BitShift},
       {"BlackmanWindow", RoundsToIntegers},
-      {"Cast", Cast},
-      {"CastLike", Cast},
       {"Clip", Clip},
       {"Col2Im", Col2Im},
       {"ConvTranspose", ConvTranspose},
       {"Dropout", Dropout},
-      {"GRU", Recurrence},
       {"GridSample", GridSample},
       {"HammingWindow", RoundsToIntegers},
       {"HannWindow", RoundsToIntegers},
-      {"LSTM", Recurrence},
-      {"LpPool", Pooling},
       {"Max", ReadsNan},
       {"MaxPool", MaxPool},
       {"MaxUnpool", MaxUnpool},
@@ -306,7 +299,6 @@ bool FollowsDisputedRule(const Node& node) {
       {"OneHot", OneHot},
       {"Pad", Pad},
       {"Pow", Pow},
-      {"RNN", Recurrence},
       {"Range", Range},
       {"ReduceL1", Reduction},
       {"ReduceL2", RoundsToIntegers},
@@ -317,14 +309,16 @@ bool FollowsDisputedRule(const Node& node) {
       {"ReduceSum", Reduction},
       {"ReduceSumSquare", Reduction},
       {"Relu", ReadsNan},
-      {"Resize", Resize},
       {"ReverseSequence", ReverseSequence},
       {"STFT", Stft},
       {"Shrink", RoundsToIntegers},
       {"Sign", ReadsNan},
       {"TopK", TopK},
-      {"Upsample", Resize},
   };
+  if (HasTrait(node, kCasts)) return Cast(node);
+  if (HasTrait(node, kResizes)) return Resize(node);
+  if (HasTrait(node, kRecurrent)) return Recurrence(node);
+  if (HasTrait(node, kPools) && Pooling(node)) return true;
   const auto found = kRules->find(node.op);
   return found != kRules->end() && found->second(node);
 }
@@ -339,9 +333,9 @@ bool HasDisputedValues(const Node& node) {
 
 bool HasDisputedLastBit(const Node& node) {
   if (!node.output() || !IsFloat(node.output()->type.element) || OnlyMovesElements(node)) return false;
-  if (IsOneOf(node, {"Resize", "Upsample"})) return node.attributes.String("mode", "nearest") != "nearest";
+  if (HasTrait(node, kResizes)) return node.attributes.String("mode", "nearest") != "nearest";
   // The order of a sum or a product does not show in whole numbers.
-  if (IsOneOf(node, {"Conv", "CumSum", "Einsum", "MatMul", "ReduceProd", "ReduceSum", "Sum"})) {
+  if (HasTrait(node, kKeepsWhole)) {
     return std::ranges::any_of(node.inputs(), [](const Value* input) {
       return AnyElement(input, [](double x) { return x != std::trunc(x); });
     });

@@ -49,21 +49,33 @@ Element Combine(const Node& node, const Dim& a, const Dim& b) {
   return std::nullopt;
 }
 
+// For a node with one operand.
+Element Apply(const Node& node, const Dim& x) {
+  if (node.Is("Not")) return Not(x);
+  if (node.Is("Neg")) return 0 - x;
+  if (node.Is("Abs")) return Max(x, 0 - x);
+  return HasTrait(node, kVariadic) ? Element(x) : std::nullopt;
+}
+
 absl::Status BroadcastInputs(Context& c) {
-  Shape shape;
-  for (int i = 0; i < std::ssize(c.node.inputs()); ++i) {
+  std::optional<Shape> shape = c.in(0).shape;
+  for (int i = 1; shape && i < std::ssize(c.node.inputs()); ++i) {
     if (!c.shape(i)) return absl::OkStatus();
-    ABSL_ASSIGN_OR_RETURN(shape, c.Broadcast(shape, *c.shape(i)));
+    ABSL_ASSIGN_OR_RETURN(shape, c.Broadcast(*shape, *c.shape(i)));
   }
   c.out().shape = std::move(shape);
   return absl::OkStatus();
 }
 
-absl::Status Arithmetic(Context& c) {
+}  // namespace
+
+absl::Status Elementwise(Context& c) {
+  if (HasTrait(c.node, kCompares)) c.out().element = DataType::kBool;
   if (c.out().element == DataType::kUndefined && !c.node.Is("Pow")) c.out().element = c.in(1).element;
   ABSL_RETURN_IF_ERROR(BroadcastInputs(c));
   c.SetContents(c.out(), [&](const Ints& index) {
     Element result = ElementAt(c.in(0), index);
+    if (result && c.node.inputs().size() == 1) return Apply(c.node, *result);
     for (int i = 1; result && i < std::ssize(c.node.inputs()); ++i) {
       const Element next = ElementAt(c.in(i), index);
       result = next ? Combine(c.node, *result, *next) : std::nullopt;
@@ -71,11 +83,6 @@ absl::Status Arithmetic(Context& c) {
     return result;
   });
   return absl::OkStatus();
-}
-
-absl::Status Comparison(Context& c) {
-  c.out().element = DataType::kBool;
-  return Arithmetic(c);
 }
 
 absl::Status Where(Context& c) {
@@ -92,16 +99,6 @@ absl::Status Where(Context& c) {
 
 absl::Status SameShape(Context& c) {
   c.out().shape = c.in(0).shape;
-  return absl::OkStatus();
-}
-
-absl::Status Unary(Context& c) {
-  c.out().shape = c.in(0).shape;
-  c.SetContents(c.out(), [&](const Ints& index) -> Element {
-    const Element x = ElementAt(c.in(0), index);
-    if (!x || c.node.Is("Not")) return Not(x);
-    return c.node.Is("Neg") ? 0 - *x : Max(*x, 0 - *x);
-  });
   return absl::OkStatus();
 }
 
@@ -130,25 +127,5 @@ absl::Status Identity(Context& c) {
 
 // The further outputs of these are statistics and masks, which libonnx describes.
 absl::Status SameShapeIfAlone(Context& c) { return c.outputs.size() == 1 ? SameShape(c) : Unsupported(); }
-
-}  // namespace
-
-void AddElementwiseRules(Rules& rules) {
-  // Most have one operand, and those that have more follow.
-  rules.Add(OperatorsWith(kElementwise), SameShape);
-  rules.Add({"Add", "Sub", "Mul", "Div", "Mod", "Pow", "Min", "Max", "Sum", "Mean", "And", "Or", "Xor",
-             "BitShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor"},
-            Arithmetic);
-  rules.Add(OperatorsWith(kCompares), Comparison);
-  rules.Add({"Where"}, Where);
-  rules.Add({"Neg", "Abs", "Not"}, Unary);
-  rules.Add({"IsNaN", "IsInf"}, Predicate);
-  rules.Add({"Cast", "CastLike"}, Cast);
-  rules.Add({"Identity"}, Identity);
-  rules.Add({"PRelu", "Softmax", "LogSoftmax", "CumSum", "Trilu", "ScatterND", "ScatterElements",
-             "InstanceNormalization", "GroupNormalization", "RotaryEmbedding"},
-            SameShape);
-  rules.Add({"LayerNormalization", "BatchNormalization", "Dropout"}, SameShapeIfAlone);
-}
 
 }  // namespace onnxopt::inference

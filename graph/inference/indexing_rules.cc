@@ -32,6 +32,40 @@ absl::Status Join(Context& c, Shape& joined, const Shape& part, int axis) {
   return absl::OkStatus();
 }
 
+// There may be more of them than inference follows.
+Shape SplitSizes(Context& c) {
+  if (std::optional<Shape> followed = c.ContentsOrUnknown(1)) return *std::move(followed);
+  if (const Weight* list = c.node.input(1)->constant(); list && list->size() == std::ssize(c.outputs)) {
+    const absl::StatusOr<Tensor> tensor = list->Load();
+    if (const absl::StatusOr<Ints> sizes = tensor.ok() ? ToInts(*tensor) : tensor.status(); sizes.ok())
+      return DimsOf(*sizes);
+  }
+  return c.UnknownShape(c.outputs.size());
+}
+
+// One more than the largest index, where the indices are positions from a Range.
+std::optional<Dim> PositionLimit(const Value* indices) {
+  constexpr int kMaxSteps = 24;
+  Dim offset = 0;
+  for (int step = 0; step < kMaxSteps && indices && indices->producer(); ++step) {
+    const Node& node = *indices->producer();
+    const auto* second =
+        node.input(1) && node.input(1)->type.contents ? &*node.input(1)->type.contents : nullptr;
+    const bool scalar_second = second && second->size() == 1;
+    if (node.Is("Range") && scalar_second && KnownInts(node.input(2)) == Ints{1})
+      return (*second)[0] + offset;
+    if (node.Is("Add") && scalar_second) {
+      offset = offset + (*second)[0];
+    } else if (!HasTrait(node, kReshapes | kRepeats | kCasts) && !node.Is("Identity")) {
+      break;
+    }
+    indices = node.input(0);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
 absl::Status Concat(Context& c) {
   const int count = static_cast<int>(c.node.inputs().size());
   std::optional<Shape>& shape = c.out().shape;
@@ -64,17 +98,6 @@ absl::Status Concat(Context& c) {
     return std::nullopt;
   });
   return absl::OkStatus();
-}
-
-// There may be more of them than inference follows.
-Shape SplitSizes(Context& c) {
-  if (std::optional<Shape> followed = c.ContentsOrUnknown(1)) return *std::move(followed);
-  if (const Weight* list = c.node.input(1)->constant(); list && list->size() == std::ssize(c.outputs)) {
-    const absl::StatusOr<Tensor> tensor = list->Load();
-    if (const absl::StatusOr<Ints> sizes = tensor.ok() ? ToInts(*tensor) : tensor.status(); sizes.ok())
-      return DimsOf(*sizes);
-  }
-  return c.UnknownShape(c.outputs.size());
 }
 
 absl::Status Split(Context& c) {
@@ -130,28 +153,6 @@ absl::Status Slice(Context& c) {
     return ElementAt(c.in(0), index);
   });
   return absl::OkStatus();
-}
-
-// One more than the largest index, where the indices are positions from a Range.
-std::optional<Dim> PositionLimit(const Value* indices) {
-  constexpr int kMaxSteps = 24;
-  Dim offset = 0;
-  for (int step = 0; step < kMaxSteps && indices && indices->producer(); ++step) {
-    const Node& node = *indices->producer();
-    const auto* second =
-        node.input(1) && node.input(1)->type.contents ? &*node.input(1)->type.contents : nullptr;
-    const bool scalar_second = second && second->size() == 1;
-    if (node.Is("Range") && scalar_second && KnownInts(node.input(2)) == Ints{1})
-      return (*second)[0] + offset;
-    if (node.Is("Add") && scalar_second) {
-      offset = offset + (*second)[0];
-    } else if (!node.Is("Unsqueeze") && !node.Is("Reshape") && !node.Is("Expand") && !node.Is("Cast") &&
-               !node.Is("Identity")) {
-      break;
-    }
-    indices = node.input(0);
-  }
-  return std::nullopt;
 }
 
 absl::Status Gather(Context& c) {
@@ -217,17 +218,6 @@ absl::Status Pad(Context& c) {
     shape[axis] = opaque ? c.UnknownSize() : padded;
   }
   return absl::OkStatus();
-}
-
-}  // namespace
-
-void AddIndexingRules(Rules& rules) {
-  rules.Add({"Concat"}, Concat);
-  rules.Add({"Split"}, Split);
-  rules.Add({"Slice"}, Slice);
-  rules.Add({"Gather"}, Gather);
-  rules.Add({"GatherND"}, GatherNd);
-  rules.Add({"Pad"}, Pad);
 }
 
 }  // namespace onnxopt::inference

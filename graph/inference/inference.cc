@@ -23,21 +23,6 @@ using inference::kMaxComplexity;
 constexpr int64_t kMaxNestedNodes = 2'000'000;
 // Real models need up to four.
 constexpr int kMaxRounds = 6;
-// Earlier opsets broadcast by other rules.
-constexpr int kFirstOpsetWithRules = 7;
-
-const inference::Rules& AllRules() {
-  static const auto* const kRules = [] {
-    auto* rules = new inference::Rules;
-    AddElementwiseRules(*rules);
-    AddIndexingRules(*rules);
-    AddLayoutRules(*rules);
-    AddProductRules(*rules);
-    AddWindowRules(*rules);
-    return rules;
-  }();
-  return *kRules;
-}
 
 void SharpenAll(std::optional<std::vector<Dim>>& dims, const std::optional<std::vector<Dim>>& also) {
   if (!dims) dims = also;
@@ -203,11 +188,9 @@ class Inference {
       InferSubgraphs(context, scope);
       return absl::OkStatus();
     }
-    if (node.domain.empty() && node.opset >= kFirstOpsetWithRules) {
-      if (const inference::Rule rule = AllRules().Find(node.op)) {
-        absl::Status status = rule(context);
-        if (!absl::IsUnimplemented(status)) return status;
-      }
+    if (inference::Rule* rule = RowFor(node).shape; rule && !PredatesRules(node)) {
+      absl::Status status = rule(context);
+      if (!absl::IsUnimplemented(status)) return status;
     }
     const size_t count = context.outputs.size();
     context.outputs = InferBySchema(node, model_.sizes).value_or(std::vector<Type>());

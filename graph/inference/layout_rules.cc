@@ -16,29 +16,6 @@ absl::Status Reshaped(Context& c, Shape shape) {
   return absl::OkStatus();
 }
 
-absl::Status ShapeOf(Context& c) {
-  c.out() = {.element = DataType::kInt64};
-  if (!c.shape(0)) {
-    c.out().shape = c.UnknownShape(1);
-    return absl::OkStatus();
-  }
-  const int64_t rank = std::ssize(*c.shape(0));
-  const auto position = [&](int64_t axis) {
-    return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
-  };
-  const int64_t start = position(c.node.attributes.Int("start")),
-                end = position(c.node.attributes.Int("end", rank));
-  c.out().shape = Shape{std::max<int64_t>(end - start, 0)};
-  c.SetContents(c.out(), [&](const Ints& index) { return (*c.shape(0))[start + index[0]]; });
-  return absl::OkStatus();
-}
-
-absl::Status Size(Context& c) {
-  c.out() = {.element = DataType::kInt64, .shape = Shape()};
-  c.out().contents = {c.shape(0) ? Product(*c.shape(0)) : c.UnknownSize()};
-  return absl::OkStatus();
-}
-
 // The size of the one axis of a Reshape's result that follows from the `others`. With `allowzero`, newer
 // runtimes take a -1 beside a 0, and then count each 0 as 1.
 Dim RemainingSize(Shape input, Shape others, bool allows_zero) {
@@ -61,6 +38,39 @@ Dim RemainingSize(Shape input, Shape others, bool allows_zero) {
 bool AloneCanBeZero(const Dim& size, const Shape& target, const Shape& input) {
   const auto may_be_zero = [](const Dim& other) { return other.lower_bound() < 1; };
   return size != 0 && std::ranges::count_if(target, may_be_zero) == 1 && ExactDiv(Product(input), size);
+}
+
+std::optional<Shape> ShapeArgument(Context& c, int input) {
+  std::optional<Shape> shape = c.ContentsOrUnknown(input);
+  if (shape) {
+    for (Dim& dim : *shape) dim = c.SizeFrom(dim);
+  }
+  return shape;
+}
+
+}  // namespace
+
+absl::Status ShapeOf(Context& c) {
+  c.out() = {.element = DataType::kInt64};
+  if (!c.shape(0)) {
+    c.out().shape = c.UnknownShape(1);
+    return absl::OkStatus();
+  }
+  const int64_t rank = std::ssize(*c.shape(0));
+  const auto position = [&](int64_t axis) {
+    return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+  };
+  const int64_t start = position(c.node.attributes.Int("start")),
+                end = position(c.node.attributes.Int("end", rank));
+  c.out().shape = Shape{std::max<int64_t>(end - start, 0)};
+  c.SetContents(c.out(), [&](const Ints& index) { return (*c.shape(0))[start + index[0]]; });
+  return absl::OkStatus();
+}
+
+absl::Status Size(Context& c) {
+  c.out() = {.element = DataType::kInt64, .shape = Shape()};
+  c.out().contents = {c.shape(0) ? Product(*c.shape(0)) : c.UnknownSize()};
+  return absl::OkStatus();
 }
 
 // Without `allowzero`, a 0 in the target copies the input's size, also where the 0 is computed.
@@ -155,14 +165,6 @@ absl::Status Transpose(Context& c) {
   return absl::OkStatus();
 }
 
-std::optional<Shape> ShapeArgument(Context& c, int input) {
-  std::optional<Shape> shape = c.ContentsOrUnknown(input);
-  if (shape) {
-    for (Dim& dim : *shape) dim = c.SizeFrom(dim);
-  }
-  return shape;
-}
-
 absl::Status Expand(Context& c) {
   const std::optional<Shape> target = ShapeArgument(c, 1);
   if (!c.shape(0) || !target) return absl::OkStatus();
@@ -199,22 +201,6 @@ absl::Status Range(Context& c) {
   c.out().shape = Shape{FloorDiv(Max((*limit - *start) * sign, 0) + *delta * sign - 1, *delta * sign)};
   c.SetContents(c.out(), [&](const Ints& index) { return *start + *delta * index[0]; });
   return absl::OkStatus();
-}
-
-}  // namespace
-
-void AddLayoutRules(Rules& rules) {
-  rules.Add({"Shape"}, ShapeOf);
-  rules.Add({"Size"}, Size);
-  rules.Add({"Reshape"}, Reshape);
-  rules.Add({"Flatten"}, Flatten);
-  rules.Add({"Squeeze"}, Squeeze);
-  rules.Add({"Unsqueeze"}, Unsqueeze);
-  rules.Add({"Transpose"}, Transpose);
-  rules.Add({"Expand"}, Expand);
-  rules.Add({"ConstantOfShape"}, ConstantOfShape);
-  rules.Add({"Tile"}, Tile);
-  rules.Add({"Range"}, Range);
 }
 
 }  // namespace onnxopt::inference

@@ -8,6 +8,55 @@
 namespace onnxopt::inference {
 namespace {
 
+// Takes one more axis into a label's size. `first` is the operand's first axis with that label.
+absl::Status MeetLabel(Context& c, Dim& known, const Dim& first, const Dim& axis) {
+  ABSL_ASSIGN_OR_RETURN(const Dim size, c.Unify(first, axis));
+  if (!EqualByName(known, size)) {
+    ABSL_ASSIGN_OR_RETURN(known, c.Broadcast(known, size));
+    return absl::OkStatus();
+  }
+  // The equation says so too. Nothing else takes a size's name as proof.
+  c.Assume(known, size);
+  if (IsPlainer(size, known)) known = size;
+  return absl::OkStatus();
+}
+
+absl::Status EinsumShape(Context& c, const Equation& equation) {
+  const int count = static_cast<int>(c.node.inputs().size());
+  std::vector<int> ranks;
+  bool rank_known = true;
+  for (int i = 0; i < count; ++i) {
+    if (!c.node.input(i)) return Invalid("operand ", i, " is left out");
+    const DataType element = c.in(i).element;
+    if (c.out().element == DataType::kUndefined) c.out().element = element;
+    if (element != DataType::kUndefined && element != c.out().element) {
+      return Invalid("the operands mix ", NameOf(c.out().element), " and ", NameOf(element));
+    }
+    const Term* term = i < std::ssize(equation.operands) ? &equation.operands[i] : nullptr;
+    ranks.push_back(c.shape(i) || !term ? c.node.input(i)->rank() : static_cast<int>(term->letters.size()));
+    rank_known &= c.shape(i) || !term || !term->ellipsis || !equation.output.ellipsis;
+  }
+  ABSL_ASSIGN_OR_RETURN(const LabelledEquation labelled, ExpandEllipses(equation, ranks));
+
+  std::map<Label, Dim> sizes;
+  for (int i = 0; i < count; ++i) {
+    const Labels& labels = labelled.operands[i];
+    Shape shape = c.shape(i) ? *c.shape(i) : c.UnknownShape(labels.size());
+    for (size_t axis = 0; axis < labels.size(); ++axis) {
+      const Dim& first = shape[labels.find(labels[axis])];
+      const absl::Status status =
+          MeetLabel(c, sizes.emplace(labels[axis], 1).first->second, first, shape[axis]);
+      if (!status.ok()) return Within(absl::StrCat("label '", Spell(labels.substr(axis, 1)), "'"), status);
+    }
+  }
+  if (!rank_known) return absl::OkStatus();
+  c.out().shape.emplace();
+  for (Label label : labelled.output) c.out().shape->push_back(sizes[label]);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
 absl::Status MatMul(Context& c) {
   if (c.out().element == DataType::kUndefined) c.out().element = c.in(1).element;
   if (c.node.Is("MatMulInteger")) c.out().element = DataType::kInt32;
@@ -60,53 +109,6 @@ absl::Status RmsNormalization(Context& c) {
   return absl::OkStatus();
 }
 
-// Takes one more axis into a label's size. `first` is the operand's first axis with that label.
-absl::Status MeetLabel(Context& c, Dim& known, const Dim& first, const Dim& axis) {
-  ABSL_ASSIGN_OR_RETURN(const Dim size, c.Unify(first, axis));
-  if (!EqualByName(known, size)) {
-    ABSL_ASSIGN_OR_RETURN(known, c.Broadcast(known, size));
-    return absl::OkStatus();
-  }
-  // The equation says so too. Nothing else takes a size's name as proof.
-  c.Assume(known, size);
-  if (IsPlainer(size, known)) known = size;
-  return absl::OkStatus();
-}
-
-absl::Status EinsumShape(Context& c, const Equation& equation) {
-  const int count = static_cast<int>(c.node.inputs().size());
-  std::vector<int> ranks;
-  bool rank_known = true;
-  for (int i = 0; i < count; ++i) {
-    if (!c.node.input(i)) return Invalid("operand ", i, " is left out");
-    const DataType element = c.in(i).element;
-    if (c.out().element == DataType::kUndefined) c.out().element = element;
-    if (element != DataType::kUndefined && element != c.out().element) {
-      return Invalid("the operands mix ", NameOf(c.out().element), " and ", NameOf(element));
-    }
-    const Term* term = i < std::ssize(equation.operands) ? &equation.operands[i] : nullptr;
-    ranks.push_back(c.shape(i) || !term ? c.node.input(i)->rank() : static_cast<int>(term->letters.size()));
-    rank_known &= c.shape(i) || !term || !term->ellipsis || !equation.output.ellipsis;
-  }
-  ABSL_ASSIGN_OR_RETURN(const LabelledEquation labelled, ExpandEllipses(equation, ranks));
-
-  std::map<Label, Dim> sizes;
-  for (int i = 0; i < count; ++i) {
-    const Labels& labels = labelled.operands[i];
-    Shape shape = c.shape(i) ? *c.shape(i) : c.UnknownShape(labels.size());
-    for (size_t axis = 0; axis < labels.size(); ++axis) {
-      const Dim& first = shape[labels.find(labels[axis])];
-      const absl::Status status =
-          MeetLabel(c, sizes.emplace(labels[axis], 1).first->second, first, shape[axis]);
-      if (!status.ok()) return Within(absl::StrCat("label '", Spell(labels.substr(axis, 1)), "'"), status);
-    }
-  }
-  if (!rank_known) return absl::OkStatus();
-  c.out().shape.emplace();
-  for (Label label : labelled.output) c.out().shape->push_back(sizes[label]);
-  return absl::OkStatus();
-}
-
 absl::Status Einsum(Context& c) {
   const std::string text = c.node.attributes.String("equation");
   const absl::StatusOr<Equation> equation = ParseEquation(text);
@@ -137,17 +139,6 @@ absl::Status Reduce(Context& c) {
     c.SetContents(c.out(), [&](const Ints&) { return Product(*c.contents(0)); });
   }
   return absl::OkStatus();
-}
-
-}  // namespace
-
-void AddProductRules(Rules& rules) {
-  rules.Add({"MatMul", "MatMulInteger"}, MatMul);
-  rules.Add({"Gemm"}, Gemm);
-  rules.Add({"Attention"}, Attention);
-  rules.Add({"RMSNormalization"}, RmsNormalization);
-  rules.Add({"Einsum"}, Einsum);
-  rules.Add(OperatorsWith(kReduces), Reduce);
 }
 
 }  // namespace onnxopt::inference

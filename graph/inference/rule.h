@@ -2,11 +2,9 @@
 #pragma once
 
 #include <functional>
-#include <string_view>
 
-#include "absl/container/flat_hash_map.h"
 #include "graph/model.h"
-#include "graph/operator_table.h"
+#include "graph/operator_rows.h"
 
 namespace onnxopt::inference {
 
@@ -69,30 +67,6 @@ class Context {
 
 // The element of a tensor whose contents are known, with broadcasting. Null where they are not.
 std::optional<Dim> ElementAt(const Type& type, const Ints& index);
-
-// Unimplemented hands the node to libonnx's rule; any other error is a contradiction.
-using Rule = absl::Status (*)(Context&);
-
-class Rules {
- public:
-  // A later rule for the same operator replaces an earlier one.
-  void Add(const std::vector<std::string_view>& ops, Rule rule) {
-    for (std::string_view op : ops) rules_[op] = rule;
-  }
-  Rule Find(std::string_view op) const {
-    const auto found = rules_.find(op);
-    return found == rules_.end() ? nullptr : found->second;
-  }
-
- private:
-  absl::flat_hash_map<std::string_view, Rule> rules_;
-};
-
-void AddElementwiseRules(Rules& rules);
-void AddIndexingRules(Rules& rules);
-void AddLayoutRules(Rules& rules);
-void AddProductRules(Rules& rules);
-void AddWindowRules(Rules& rules);
 
 // If, Loop and Scan. `infer_body` infers a subgraph whose inputs have their types.
 void InferControlFlow(Context& context, const std::function<void(Graph&)>& infer_body);

@@ -21,8 +21,10 @@ Dim PoolingPlaces(const Node& node, const AxisWindow& window, const Dim& fitting
   return FloorDiv(room + Min(Max(0 - room, 0), 1) * (window.stride - 1), window.stride) + 1;
 }
 
+}  // namespace
+
 absl::Status Sliding(Context& c) {
-  const bool convolves = c.node.op.starts_with("Conv");
+  const bool convolves = HasTrait(c.node, kConvolves);
   const std::optional<std::vector<AxisWindow>> windows = AxisWindowsOf(c.node);
   if (!windows) return Unsupported();
   Shape shape = *c.shape(0);
@@ -89,15 +91,6 @@ absl::Status SpaceToDepth(Context& c) {
     size = FloorDiv(size, block);
   }
   return absl::OkStatus();
-}
-
-}  // namespace
-
-void AddWindowRules(Rules& rules) {
-  rules.Add({"Conv", "ConvInteger", "MaxPool", "AveragePool", "LpPool"}, Sliding);
-  rules.Add({"ConvTranspose"}, ConvTranspose);
-  rules.Add({"Resize", "Upsample"}, Resize);
-  rules.Add({"SpaceToDepth"}, SpaceToDepth);
 }
 
 }  // namespace onnxopt::inference

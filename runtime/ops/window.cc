@@ -1,5 +1,7 @@
 #include "runtime/ops/window.h"
 
+#include "graph/operator_table.h"
+
 namespace onnxopt::runtime {
 
 absl::StatusOr<Ints> SpatialAttribute(const Call& call, std::string_view name, size_t count, int64_t least) {
@@ -52,7 +54,7 @@ absl::StatusOr<Window> FitWindow(const Call& call, const Ints& kernel, const Int
       // No window may start in the padding at the end.
       if (ceil && places > 0 && (places - 1) * stride >= size + window.before[i]) --places;
       // ONNX Runtime also pools an image that is smaller than the window, as it rounds toward zero.
-      const bool pools = call.node().op.ends_with("Pool");
+      const bool pools = HasTrait(call.node(), kPools);
       if (pools && !ceil) places = room / stride + 1;
       if (places < (size > 0 && !pools))
         return Invalid("the window does not fit into the image ", Spell(image_shape));
