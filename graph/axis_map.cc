@@ -235,7 +235,9 @@ Result LayerNormalization(const Node& node) {
 namespace onnxopt {
 
 std::optional<AxisMap> AxisMapOf(const Node& node) {
-  const auto has_rank = [](const Value* value) { return value && value->type.is_tensor() && value->rank() >= 0; };
+  const auto has_rank = [](const Value* value) {
+    return value && value->type.is_tensor() && value->rank() >= 0;
+  };
   const OperatorRow& row = RowFor(node);
   if (!row.axes || PredatesRules(node) || !has_rank(node.input(0)) || !has_rank(node.output()))
     return std::nullopt;

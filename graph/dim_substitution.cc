@@ -12,7 +12,8 @@ using Replacement = std::function<std::optional<Dim>(const Dim&)>;
 Dim Apply(Kind kind, const std::vector<Dim>& operands) {
   if (kind == Kind::kFloorDiv) return FloorDiv(operands[0], operands[1]);
   if (kind == Kind::kIfZero) return IfZero(operands[0], operands[1], operands[2]);
-  const auto combine = kind == Kind::kBroadcast ? Broadcast : kind == Kind::kMin ? Min : Max;
+  auto* combine = kind == Kind::kMin ? Min : Max;
+  if (kind == Kind::kBroadcast) combine = Broadcast;
   Dim result = operands[0];
   for (const Dim& operand : std::span(operands).subspan(1)) result = combine(result, operand);
   return result;

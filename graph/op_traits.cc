@@ -13,8 +13,7 @@ bool IsOneOf(const Node& node, std::initializer_list<std::string_view> ops) {
 
 bool IsElementwise(const Node& node) {
   // Earlier opsets broadcast by other rules, or not at all.
-  return HasTrait(node, kElementwise) && node.output() &&
-         node.opset >= (HasTrait(node, kVariadic) ? 8 : 7);
+  return HasTrait(node, kElementwise) && node.output() && node.opset >= (HasTrait(node, kVariadic) ? 8 : 7);
 }
 
 bool OnlyMovesElements(const Node& node) {

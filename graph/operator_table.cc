@@ -20,7 +20,8 @@ constexpr OperatorRow Reduction(std::string_view name, uint64_t traits = 0, work
   return {name, kReduces | traits, shape::Reduce, axes::Reduction, work};
 }
 
-// In alphabetical order: the name, the traits, the shape rule, the axis map and the work. Each<8> says that an element takes as long as eight Adds, as a rough guide.
+// In alphabetical order: the name, the traits, the shape rule, the axis map and the work. Each<8> says that
+// an element takes as long as eight Adds, as a rough guide.
 constexpr OperatorRow kRows[] = {
     Elementwise("Abs", kRoundsOnce | kDefinedForNonFinite | kBendsAtZero),
     Elementwise("Acos", 0, Each<16>),

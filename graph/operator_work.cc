@@ -61,7 +61,8 @@ void Einsum(Tally& t) {
 void Convolution(Tally& t) {
   const Value* met = t.node.Is("ConvTranspose") ? t.node.input(0) : t.node.output();
   const int weights = t.node.Is("QLinearConv") ? 3 : 1;
-  t.work.multiply_adds = t.Elements(met) * t.Elements(t.node.input(weights)) / std::max(t.Size(weights, 0), 1.0);
+  t.work.multiply_adds =
+      t.Elements(met) * t.Elements(t.node.input(weights)) / std::max(t.Size(weights, 0), 1.0);
 }
 
 void Pooling(Tally& t) {

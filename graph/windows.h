@@ -16,6 +16,10 @@ struct AxisWindow {
 
   // How far the window can slide. Negative where it does not fit into the padded image.
   Dim room() const { return size + pad_before + pad_after - span; }
+  // At how many places it stands under `ceil_mode`. A last window that would start in the padding is dropped.
+  Dim PlacesRoundedUp(const Dim& room) const {
+    return Min(FloorDiv(room + (stride - 1), stride), FloorDiv(size + pad_before - 1, stride)) + 1;
+  }
   // The least room in an image that is not empty.
   int64_t least_room() const {
     return (room() - size + std::max<int64_t>(size.lower_bound(), 1)).lower_bound();

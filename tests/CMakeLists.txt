@@ -30,6 +30,7 @@ foreach(layer IN LISTS ONNXOPT_LAYERS)
   endif()
 endforeach()
 
+target_link_libraries(graph_test PRIVATE ONNX::onnx)
 add_dependencies(runtime_test onnxopt_plugins)
 add_dependencies(verify_test onnxopt_plugins)
 

@@ -21,7 +21,8 @@ constexpr double kHopelessExcess = 300;
 // What is neither inferred nor declared is guessed from the first input, as most operators keep its shape.
 absl::StatusOr<Tensor> MakeStandIn(const Value& output, const Tensor* like, const Model& model,
                                    const Draw& draw, int64_t max_bytes, Random& random) {
-  Ints shape = output.type.shape ? Ints() : like ? like->shape() : Ints{2};
+  Ints shape;
+  if (!output.type.shape) shape = like ? like->shape() : Ints{2};
   for (int axis = 0; axis < output.rank(); ++axis) {
     std::optional<int64_t> size = Evaluate((*output.type.shape)[axis], draw.sizes);
     if (!size && output.declared && output.declared->shape &&
@@ -40,6 +41,42 @@ absl::StatusOr<Tensor> MakeStandIn(const Value& output, const Tensor* like, cons
   DataType type = output.type.element;
   if (type == DataType::kUndefined) type = like ? like->type() : DataType::kFloat;
   return MakeTensor(output, type, std::move(shape), draw, random);
+}
+
+class Rerunner : public Observer {
+ public:
+  Rerunner(const Baseline& baseline, const NodeVisitor& visit) : baseline_(baseline), visit_(visit) {}
+
+  absl::StatusOr<std::vector<Datum>> StandIn(const Node& node, std::span<const Datum>,
+                                             const absl::Status& error) override {
+    if (const PinnedNode* pinned = baseline_.FindPinned(clock_.Now(node))) return pinned->outputs;
+    return error;
+  }
+
+  absl::Status AfterNode(const Node& node, std::span<const Datum> inputs,
+                         std::vector<Datum>& outputs) override {
+    return visit_(node, clock_.Tick(node), inputs, outputs);
+  }
+
+ private:
+  const Baseline& baseline_;
+  const NodeVisitor& visit_;
+  Clock clock_;
+};
+
+void Measure(Observation& observation, const Datum& other) {
+  observation.noise.Include(observation.value, other);
+}
+
+// For a float64 run, which takes the baseline's side of every near tie.
+absl::Status FollowPinned(PinnedNode& pinned, std::span<const Datum> inputs, std::vector<Datum>& outputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) Measure(pinned.inputs[i], inputs[i]);
+  outputs = pinned.outputs;
+  for (Datum& output : outputs) {
+    if (!IsWideFloat(output)) continue;
+    ABSL_ASSIGN_OR_RETURN(output, CastTensor(*output.tensor(), DataType::kDouble));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -112,8 +149,8 @@ class Baseline::Recorder : public Observer {
   // Other tools freely change the rounding before a choice of the largest element, or before a cast to 8-bit
   // floats, so those count only on what a user gives.
   bool IsExactStep(const Node& node) const {
-    const bool is_choice = HasTrait(node, kRanks) ||
-                           (HasTrait(node, kCasts) && IsFloat(node.output()->type.element));
+    const bool is_choice =
+        HasTrait(node, kRanks) || (HasTrait(node, kCasts) && IsFloat(node.output()->type.element));
     const bool counts = !IsRandom(node) && (!is_choice || baseline_.options_.origin == Origin::kGiven);
     return counts &&
            std::ranges::all_of(node.inputs(), [&](const Value* input) { return exactness_.IsExact(input); });
@@ -128,56 +165,6 @@ class Baseline::Recorder : public Observer {
   int64_t kept_bytes_ = 0;
 };
 
-// Watches a float64 run of the same model, which takes the baseline's side of every near tie.
-class Baseline::NoiseMeter : public Observer {
- public:
-  // Draw 0 moves nothing. `direction` is 1, or -1 for the mirror image of the same draw.
-  NoiseMeter(Baseline& baseline, int draw, int direction)
-      : baseline_(baseline), perturbs_(draw > 0), direction_(direction), random_(draw) {}
-
-  absl::StatusOr<std::vector<Datum>> StandIn(const Node& node, std::span<const Datum>,
-                                             const absl::Status& error) override {
-    if (const PinnedNode* pinned = baseline_.FindPinned(clock_.Now(node))) return pinned->outputs;
-    return error;
-  }
-
-  absl::Status AfterNode(const Node& node, std::span<const Datum> inputs,
-                         std::vector<Datum>& outputs) override {
-    const Moment now = clock_.Tick(node);
-    if (const auto pinned = baseline_.pinned_.find(now); pinned != baseline_.pinned_.end()) {
-      for (size_t i = 0; i < inputs.size(); ++i) Measure(pinned->second.inputs[i], inputs[i]);
-      outputs = pinned->second.outputs;
-      for (Datum& output : outputs) {
-        if (!IsWideFloat(output)) continue;
-        ABSL_ASSIGN_OR_RETURN(output, CastTensor(*output.tensor(), DataType::kDouble));
-      }
-    }
-    if (perturbs_) {
-      ABSL_RETURN_IF_ERROR(Perturb(node, inputs, outputs, direction_, random_));
-      for (const Datum& output : outputs) {
-        if (output.tensor()) ChargeElements(baseline_.budget(), {output.tensor(), 1}, kPerturbingWork);
-      }
-    }
-    for (size_t i = 0; baseline_.options_.keep_all && i < outputs.size(); ++i) {
-      const auto kept = node.output(i) ? baseline_.values_.find(Moment{node.output(i)->name, now.visit})
-                                       : baseline_.values_.end();
-      if (kept != baseline_.values_.end()) Measure(kept->second, outputs[i]);
-    }
-    return absl::OkStatus();
-  }
-
-  static void Measure(Observation& observation, const Datum& other) {
-    observation.noise.Include(observation.value, other);
-  }
-
- private:
-  Baseline& baseline_;
-  bool perturbs_;
-  int direction_;
-  Random random_;
-  Clock clock_;
-};
-
 absl::Status Baseline::Record() {
   Recorder recorder(*this);
   ABSL_ASSIGN_OR_RETURN(const std::vector<Datum> outputs,
@@ -187,6 +174,13 @@ absl::Status Baseline::Record() {
     ChargeElements(options_.budget, output.Tensors(), kComparingWork);
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<Datum>> Baseline::Rerun(const Model& model, const Feed& feed, RunOptions options,
+                                                   const NodeVisitor& visit) const {
+  Rerunner rerunner(*this, visit);
+  options.observer = &rerunner;
+  return Run(model, feed, options);
 }
 
 const Observation* Baseline::FindValue(const Moment& moment) const {
@@ -221,14 +215,31 @@ bool Baseline::MeasureMoreNoise() {
   const Feed feed = is_further && noise_runs_ >= 3 ? Perturbed(feed_, random) : feed_;
   // A clamp hides the noise on one side, so one draw is tried both ways.
   const bool mirrors = is_further && noise_runs_ == 2;
-  NoiseMeter meter(*this, mirrors ? 1 : noise_runs_, mirrors ? -1 : 1);
+  // Draw 0 moves nothing.
+  const int draw = mirrors ? 1 : noise_runs_;
+  Random moves(draw);
+  const auto measure = [&](const Node& node, const Moment& now, std::span<const Datum> inputs,
+                           std::vector<Datum>& outputs) -> absl::Status {
+    if (const auto pinned = pinned_.find(now); pinned != pinned_.end()) {
+      ABSL_RETURN_IF_ERROR(FollowPinned(pinned->second, inputs, outputs));
+    }
+    if (draw > 0) {
+      ABSL_RETURN_IF_ERROR(Perturb(node, inputs, outputs, mirrors ? -1 : 1, moves));
+      for (const Datum& output : outputs) {
+        if (output.tensor()) ChargeElements(budget(), {output.tensor(), 1}, kPerturbingWork);
+      }
+    }
+    for (size_t i = 0; options_.keep_all && i < outputs.size(); ++i) {
+      if (!node.output(i)) continue;
+      const auto kept = values_.find(Moment{node.output(i)->name, now.visit});
+      if (kept != values_.end()) Measure(kept->second, outputs[i]);
+    }
+    return absl::OkStatus();
+  };
   ++noise_runs_;
   // The same work has passed the budget once, and doubles take longer and up to four times the room.
-  const Budget budget = Scaled(options_.budget, 8, 4);
-  const auto outputs =
-      Run(model_, feed, {.precision = Precision::kFloat64, .budget = budget, .observer = &meter});
-  for (size_t i = 0; outputs.ok() && i < outputs_.size(); ++i)
-    NoiseMeter::Measure(outputs_[i], (*outputs)[i]);
+  const auto outputs = Rerun(model_, feed, {Precision::kFloat64, Scaled(budget(), 8, 4)}, measure);
+  for (size_t i = 0; outputs.ok() && i < outputs_.size(); ++i) Measure(outputs_[i], (*outputs)[i]);
   return true;
 }
 

@@ -59,6 +59,9 @@ struct StandInCause {
 using NodeListener =
     std::function<absl::Status(const Node&, std::span<const Datum> inputs, std::span<const Datum> outputs)>;
 
+using NodeVisitor = std::function<absl::Status(const Node&, const Moment&, std::span<const Datum> inputs,
+                                               std::vector<Datum>& outputs)>;
+
 // Where a feed comes from.
 enum class Origin {
   kGiven,     // by the user
@@ -106,9 +109,12 @@ class Baseline {
   // Does all of those runs now.
   void MeasureNoise();
 
+  // Runs a model with this baseline's stand-ins. `visit` sees each node, and may replace its outputs.
+  absl::StatusOr<std::vector<Datum>> Rerun(const Model& model, const Feed& feed, RunOptions options,
+                                           const NodeVisitor& visit) const;
+
  private:
   class Recorder;
-  class NoiseMeter;
 
   Observation Observe(Datum value) const;
   // False once all runs are done.

@@ -4,6 +4,7 @@
 #include "graph/inference/inference.h"
 #include "graph/node_arguments.h"
 #include "graph/op_traits.h"
+#include "verify/flatten.h"
 
 namespace onnxopt {
 namespace {
@@ -46,14 +47,7 @@ void InlineDecidedBranches(Graph& graph) {
         truth && truth->size() == 1 ? node.subgraph((*truth)[0] ? "then_branch" : "else_branch") : nullptr;
     if (!branch || branch->outputs().size() != node.outputs().size()) continue;
     for (Node& inner : branch->nodes()) pending.push_back(&inner);
-    graph.Splice(*branch, &node);
-    for (size_t j = 0; j < node.outputs().size(); ++j) {
-      if (!node.output(j)) continue;
-      Node* exit =
-          graph.AddNode({.op = "Identity", .opset = node.opset}, branch->outputs().subspan(j, 1), &node);
-      node.output(j)->ReplaceAllUsesWith(exit->AddOutput(node.output(j)->name));
-    }
-    graph.Erase(&node);
+    ReplaceByBody(node, *branch, node.opset);
   }
 }
 

@@ -28,7 +28,8 @@ bool SameOrBothNan(double a, double b) { return a == b || (std::isnan(a) && std:
 
 // The last place of numbers too small to be normal, which does not shrink with them.
 double SmallestStep(DataType type) {
-  return type == DataType::kFloat16 ? 0x1p-24 : type == DataType::kDouble ? 0x1p-1074 : 0x1p-133;
+  if (type == DataType::kFloat16) return 0x1p-24;
+  return type == DataType::kDouble ? 0x1p-1074 : 0x1p-133;
 }
 
 std::string DescribeKind(const Datum& datum) {

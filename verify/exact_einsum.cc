@@ -16,9 +16,10 @@ const Budget kBudget = {.work = 2e8, .bytes = int64_t{256} << 20};
 // Neighbouring labels get different sizes, so that a wrong shape shows as well as wrong elements.
 std::map<Label, int64_t> SmallSizes(const einsum::Problem& problem, int turn) {
   std::map<Label, int64_t> small;
+  const bool has_many = problem.sizes.size() > 12;
   for (const auto& [label, size] : problem.sizes) {
-    const bool many = problem.sizes.size() > 12;
-    small[label] = size == 0 ? 0 : many ? 2 : 2 + (std::ssize(small) + turn) % 2;
+    const int64_t extra = has_many ? 0 : (std::ssize(small) + turn) % 2;
+    small[label] = size == 0 ? 0 : 2 + extra;
   }
   return small;
 }

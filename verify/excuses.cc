@@ -19,32 +19,9 @@ namespace {
 using Data = std::vector<Datum>;
 using Nodes = absl::flat_hash_set<const Node*>;
 
-// Runs a model on the baseline's feed, with the baseline's stand-ins.
-class Rerun : public Observer {
- public:
-  using Visit = std::function<absl::Status(const Node&, const Moment&, std::span<const Datum>, Data&)>;
-
-  static absl::StatusOr<Data> Of(const Model& model, const Baseline& baseline, Visit visit) {
-    Rerun rerun(baseline, std::move(visit));
-    return Run(model, baseline.feed(), {.budget = Scaled(baseline.budget(), 4, 2), .observer = &rerun});
-  }
-
-  absl::StatusOr<Data> StandIn(const Node& node, std::span<const Datum>, const absl::Status& error) override {
-    if (const PinnedNode* pinned = baseline_.FindPinned(clock_.Now(node))) return pinned->outputs;
-    return error;
-  }
-
-  absl::Status AfterNode(const Node& node, std::span<const Datum> inputs, Data& outputs) override {
-    return visit_(node, clock_.Tick(node), inputs, outputs);
-  }
-
- private:
-  Rerun(const Baseline& baseline, Visit visit) : baseline_(baseline), visit_(std::move(visit)) {}
-
-  const Baseline& baseline_;
-  Visit visit_;
-  Clock clock_;
-};
+absl::StatusOr<Data> Rerun(const Model& model, const Baseline& baseline, const NodeVisitor& visit) {
+  return baseline.Rerun(model, baseline.feed(), {.budget = Scaled(baseline.budget(), 4, 2)}, visit);
+}
 
 // Moves each element as far as the tolerance allows: all up, all down, and then each at random.
 absl::StatusOr<Tensor> Nudged(const Tensor& tensor, const Noise& noise, int turn, Random& random) {
@@ -73,7 +50,7 @@ absl::StatusOr<Data> WithTiesMoved(const Baseline& baseline, const Nodes& steps,
     ABSL_ASSIGN_OR_RETURN(outputs, RunNode(node, moved));
     return absl::OkStatus();
   };
-  return Rerun::Of(baseline.model(), baseline, move);
+  return Rerun(baseline.model(), baseline, move);
 }
 
 // The steps that read floats which the second model does not compute too, bit for bit.
@@ -137,7 +114,7 @@ Overflows OverflowsOf(const Model& model, const Baseline& baseline) {
     overflows.count += reads_infinity ? CountNewInfinities(node, inputs) : CountIf(outputs, IsInfinite);
     return absl::OkStatus();
   };
-  Rerun::Of(model, baseline, note).IgnoreError();
+  Rerun(model, baseline, note).IgnoreError();
   return overflows;
 }
 
@@ -192,7 +169,7 @@ bool OnlyTiesDiffer(Baseline& baseline, const Nodes& followed, const Model& seco
   for (const auto& [name, input] : baseline.feed()) {
     if (IsWideFloat(input)) computed.push_back(input);
   }
-  const auto got = Rerun::Of(second, baseline, [&](const Node&, const Moment&, auto, Data& outputs) {
+  const auto got = Rerun(second, baseline, [&](const Node&, const Moment&, auto, Data& outputs) {
     for (const Datum& output : outputs) {
       if (IsWideFloat(output) && shapes.contains(output.tensor()->shape())) computed.push_back(output);
     }
@@ -247,7 +224,8 @@ bool LeavesAttentionEmpty(const Model& model, const Feed& feed) {
   bool found = false;
   ForEachNode(*model.graph, [&](const Node& node) {
     for (int i = 0; node.Is("Attention") && i < 3; ++i) {
-      const Dim count = node.input(i) ? Product(node.input(i)->type.shape.value_or(Shape())) : 1;
+      if (!node.input(i) || !node.input(i)->type.shape) continue;
+      const Dim count = Product(*node.input(i)->type.shape);
       found |= !count.is_constant() && Evaluate(count, sizes) == 0;
     }
   });
@@ -263,7 +241,7 @@ bool BroadcastsWithinAName(const Baseline& baseline) {
     for (const int64_t size : BroadcastSizes(node, inputs)) found |= named_alike.contains(size);
     return absl::OkStatus();
   };
-  Rerun::Of(baseline.model(), baseline, note).IgnoreError();
+  Rerun(baseline.model(), baseline, note).IgnoreError();
   return found;
 }
 

@@ -19,10 +19,10 @@ bool HoldsSameNumbers(Baseline& baseline, const Observation& want, const Datum& 
 // is 0. All of those depend on the order.
 bool OverflowMayDiffer(const Baseline& baseline, const Model& second);
 
-// The two exceptions of docs/guarantees.md. Dynamic sizes leave an Attention empty, which ONNX Runtime
-// refuses.
+// These are the two exceptions of docs/guarantees.md, under which an optimized model need not run.
+// Whether the feed's dynamic sizes leave an Attention empty, which ONNX Runtime refuses.
 bool LeavesAttentionEmpty(const Model& model, const Feed& feed);
-// An Einsum of the first model broadcasts between two sizes of one name.
+// Whether an Einsum of the first model broadcasts between two sizes of one name.
 bool BroadcastsWithinAName(const Baseline& baseline);
 
 }  // namespace onnxopt

@@ -48,8 +48,8 @@ std::optional<Precision> FindExplanation(const Model& model, const Feed& feed, c
                                          const std::vector<Claim>& claims) {
   const std::optional<double> tf32 = Misfit(model, feed, baseline, claims, Precision::kTf32);
   const std::optional<double> half = Misfit(model, feed, baseline, claims, Precision::kFloat16);
-  if (!tf32 || !half)
-    return tf32 ? std::optional(Precision::kTf32) : half ? std::optional(Precision::kFloat16) : std::nullopt;
+  if (!tf32 && !half) return std::nullopt;
+  if (!tf32 || !half) return tf32 ? Precision::kTf32 : Precision::kFloat16;
   // Both keep ten fraction bits. Unless one run is clearly nearer, the digits of the result tell them apart.
   if (*tf32 <= *half / 2) return Precision::kTf32;
   return *half <= *tf32 / 2 || FitsFloat16(claims) ? Precision::kFloat16 : Precision::kTf32;
@@ -85,11 +85,11 @@ absl::StatusOr<ExpectedVerdict> VerifyExpected(const Model& model, const Feed& f
     if (comparison.agrees) continue;
     const Value& wrong = *outputs[output];
     result.explained_by = FindExplanation(model, feed, baseline, claims);
-    const std::string_view cause =
-        !result.explained_by ? "Neither TF32 nor float16 rounding explains this: the result is wrong"
-        : result.explained_by == Precision::kTf32
-            ? "TF32 rounding explains this: turn TF32 off in that runtime"
-            : "float16 rounding explains this: make that runtime compute in float32";
+    std::string_view cause = "Neither TF32 nor float16 rounding explains this: the result is wrong";
+    if (result.explained_by == Precision::kTf32)
+      cause = "TF32 rounding explains this: turn TF32 off in that runtime";
+    if (result.explained_by == Precision::kFloat16)
+      cause = "float16 rounding explains this: make that runtime compute in float32";
     verdict.status = Verdict::Status::kFailed;
     verdict.difference = Difference::At(wrong, wrong.producer(), comparison.detail, comparison.error);
     verdict.reason = absl::StrCat("output '", wrong.name, "' differs: ", comparison.detail, ". ", cause);

@@ -225,7 +225,8 @@ class Explorer {
     // Each knob leaves the other terms of a condition in another state.
     const bool seeks_branch = Decides(*task.goal.node) && HasUnreached();
     is_urgent_ = task.is_urgent || seeks_branch;
-    int wanted = seeks_branch ? std::numeric_limits<int>::max() : task.is_urgent ? 2 : 1;
+    int wanted = task.is_urgent ? 2 : 1;
+    if (seeks_branch) wanted = std::numeric_limits<int>::max();
     for (const Knob& knob : task.solver->KnobsFor(task.goal)) {
       if (wanted == 0 || !CanGoOn() || (seeks_branch && !task.is_urgent && !HasUnreached())) return;
       const Solution solution = task.solver->Solve(task.goal, knob, start, Allowed());

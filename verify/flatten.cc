@@ -23,21 +23,23 @@ absl::StatusOr<std::vector<Node*>> Inline(const Function& function, Node& call) 
   }
   std::vector<Node*> added;
   ForEachMutableNode(*body, [&](Node& node) { added.push_back(&node); });
-  Graph& graph = *call.graph();
-  graph.Splice(*body, &call);
-  for (size_t i = 0; i < call.outputs().size(); ++i) {
-    if (!call.output(i)) continue;
-    const Operation identity{.op = "Identity", .opset = std::max(VersionOf(function.opsets, ""), 16)};
-    Value* result =
-        graph.AddNode(identity, body->outputs().subspan(i, 1), &call)->AddOutput(call.output(i)->name);
-    result->declared = call.output(i)->declared;
-    call.output(i)->ReplaceAllUsesWith(result);
-  }
-  graph.Erase(&call);
+  ReplaceByBody(call, *body, std::max(VersionOf(function.opsets, ""), 16));
   return added;
 }
 
 }  // namespace
+
+void ReplaceByBody(Node& node, Graph& body, int opset) {
+  Graph& graph = *node.graph();
+  graph.Splice(body, &node);
+  for (size_t i = 0; i < node.outputs().size(); ++i) {
+    if (!node.output(i)) continue;
+    Node* exit = graph.AddNode({.op = "Identity", .opset = opset}, body.outputs().subspan(i, 1), &node);
+    exit->AddOutput(node.output(i)->name)->declared = node.output(i)->declared;
+    node.output(i)->ReplaceAllUsesWith(exit->output());
+  }
+  graph.Erase(&node);
+}
 
 std::optional<Model> WithoutCalls(const Model& model) {
   if (model.functions.empty()) return std::nullopt;

@@ -9,4 +9,7 @@ namespace onnxopt {
 // name>". Null where the model calls no function, or would grow too large.
 std::optional<Model> WithoutCalls(const Model& model);
 
+// Moves the body's nodes into the node's place. Identity nodes of that opset keep the names of its outputs.
+void ReplaceByBody(Node& node, Graph& body, int opset);
+
 }  // namespace onnxopt

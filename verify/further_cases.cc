@@ -74,7 +74,8 @@ Candidate CandidateOf(Region region, const Fingerprints& fingerprints) {
         candidate.elements += static_cast<double>(ElementCount(print->shape));
     }
   }
-  candidate.rank = thresholds[0] != thresholds[1] ? 0 : thresholds[0].empty() ? 2 : 1;
+  if (!thresholds[0].empty()) candidate.rank = 1;
+  if (thresholds[0] != thresholds[1]) candidate.rank = 0;
   return candidate;
 }
 

@@ -46,9 +46,9 @@ std::optional<int64_t> IndexLimit(const Use& use, const SizeChoice& sizes) {
     const std::optional<int64_t> steps = SizeAt(node.input(0), node.attributes.Int("layout"), sizes);
     return steps ? std::optional(*steps + 1) : std::nullopt;
   }
-  if (const std::optional<Ints> depth =
-          use.index == 0 && node.Is("OneHot") ? KnownInts(node.input(1)) : std::nullopt) {
-    if (depth->size() == 1) return (*depth)[0];
+  if (use.index == 0 && node.Is("OneHot")) {
+    const Ints depth = KnownInts(node.input(1)).value_or(Ints());
+    if (depth.size() == 1) return depth[0];
   }
   return std::nullopt;
 }
@@ -85,7 +85,8 @@ Usage UsageOf(const Value& input, const SizeChoice& sizes) {
 // on the left.
 void FillMask(std::vector<double>& values, const Ints& shape, const Draw& draw, Random& random) {
   const size_t row = shape.empty() ? 1 : shape.back();
-  const double share = draw.style == Style::kNegative ? 0.3 : draw.style == Style::kOnes ? 1 : 0.75;
+  double share = draw.style == Style::kNegative ? 0.3 : 0.75;
+  if (draw.style == Style::kOnes) share = 1;
   const bool pads_left = draw.number % 2 == 1 && draw.style != Style::kOnes && row > 1;
   for (size_t i = 0; i < values.size(); ++i) {
     values[i] = (row > 1 && i % row == 0) || random.Uniform(0, 1) < share;
@@ -206,7 +207,8 @@ absl::StatusOr<Feed> MakeFeed(const Model& model, const Draw& draw, int64_t max_
     }
     const bool left_empty =
         !type.is_tensor() && type.containers[0] == Container::kOptional && draw.number % 2 == 1;
-    feed[input->name] = left_empty ? Datum() : is_sequence ? Datum(tensors) : Datum(tensors[0]);
+    feed[input->name] = is_sequence ? Datum(tensors) : Datum(tensors[0]);
+    if (left_empty) feed[input->name] = Datum();
   }
   return feed;
 }

@@ -82,7 +82,7 @@ class Matcher {
     std::erase_if(pairing_.changed, [&](const ValuePair& pair) {
       if (!doubtful_.contains(pair.second)) return false;
       pairing_.partners.erase(pair.second);
-      if (PartnerOf(pair.first) == pair.second) pairing_.partners.erase(pair.first);
+      if (pairing_.PartnerOf(pair.first) == pair.second) pairing_.partners.erase(pair.first);
       return true;
     });
     return std::move(pairing_);
@@ -106,11 +106,6 @@ class Matcher {
     return found == by_name_.end() ? nullptr : found->second;
   }
 
-  const Value* PartnerOf(const Value* value) const {
-    const auto found = pairing_.partners.find(value);
-    return found == pairing_.partners.end() ? nullptr : found->second;
-  }
-
   void Pair(const Value* a, const Value* b) {
     pairing_.partners[b] = a;
     pairing_.partners.emplace(a, b);
@@ -124,13 +119,13 @@ class Matcher {
 
   bool Same(const Value* a, const Value* b, int depth) {
     if (!a || !b) return a == b;
-    if (PartnerOf(b) == a) return true;
+    if (pairing_.PartnerOf(b) == a) return true;
     if (!in_first_.IsFixed(a) || !in_second_.IsFixed(b)) return false;
     if (a->type.contents && b->type.contents) return a->type == b->type;
     if (a->constant() && b->constant()) return Identical(*a->constant(), *b->constant());
     if (!a->producer() || !b->producer() || !Same(*a->producer(), *b->producer(), depth + 1)) return false;
     PairOutputs(*a->producer(), *b->producer());
-    return PartnerOf(b) == a;
+    return pairing_.PartnerOf(b) == a;
   }
 
   bool Same(const Node& a, const Node& b, int depth) {
@@ -169,9 +164,9 @@ class Matcher {
     if (const Value* named = node.output() ? Named(*node.output()) : nullptr)
       candidates.push_back(named->producer());
     const auto paired =
-        std::ranges::find_if(node.inputs(), [&](const Value* input) { return PartnerOf(input); });
+        std::ranges::find_if(node.inputs(), [&](const Value* input) { return pairing_.PartnerOf(input); });
     if (paired != node.inputs().end()) {
-      const std::vector<Use>& uses = PartnerOf(*paired)->uses();
+      const std::vector<Use>& uses = pairing_.PartnerOf(*paired)->uses();
       for (size_t i = 0; i < std::min<size_t>(uses.size(), kMaxCandidates); ++i)
         candidates.push_back(uses[i].node);
     }
@@ -191,7 +186,8 @@ class Matcher {
     const double reach = kSamples * ToleranceOf(*print);
     auto other = by_weight_.lower_bound(WeightOf(*print) - reach);
     for (int i = 0; i < kMaxCandidates && other != by_weight_.end(); ++i, ++other) {
-      if (!PartnerOf(other->second) && Near(fingerprints_.Find(other->second), print)) return other->second;
+      if (!pairing_.PartnerOf(other->second) && Near(fingerprints_.Find(other->second), print))
+        return other->second;
     }
     return nullptr;
   }

@@ -33,6 +33,11 @@ struct Pairing {
   absl::flat_hash_map<const Value*, const Value*> partners;
   // The partners that are not computed by like nodes from partners. Without any, the models are the same.
   std::vector<ValuePair> changed;
+
+  const Value* PartnerOf(const Value* value) const {
+    const auto found = partners.find(value);
+    return found == partners.end() ? nullptr : found->second;
+  }
 };
 
 // Values are partners by their nodes, or else by their fingerprints, whatever their names. Outputs always

@@ -76,10 +76,7 @@ class RegionCutter::Growth {
            {std::pair(&region_.first, &region_.second), {&region_.second, &region_.first}}) {
         for (const Value* border : side->borders) {
           if (!CanAbsorb(border) || IsShared(border, *other)) continue;
-          const Value* in_first = side == &region_.first ? border : cutter_.PartnerOf(border);
-          const int position = !cutter_.PartnerOf(border) ? std::numeric_limits<int>::max()
-                               : in_first->producer()     ? cutter_.positions_.at(in_first->producer())
-                                                          : 0;
+          const int position = PositionOf(border, side == &region_.first);
           if (position > its_position)
             std::tie(latest, its_side, its_position) = std::tuple(border, side, position);
         }
@@ -110,11 +107,19 @@ class RegionCutter::Growth {
     return node && !(HasTrait(*node, kReadsSizes) && cutter_.HasKnownContents(*value));
   }
 
+  // Where the border, or its partner, is computed in the first model.
+  int PositionOf(const Value* border, bool is_in_first) const {
+    const Value* partner = cutter_.pairing_.PartnerOf(border);
+    if (!partner) return std::numeric_limits<int>::max();
+    const Node* producer = (is_in_first ? border : partner)->producer();
+    return producer ? cutter_.positions_.at(producer) : 0;
+  }
+
   bool IsShared(const Value* border, const Region::Side& other) const {
     // What comes of weights alone would be replaced by random numbers.
     if (cutter_.constant_values_.contains(border)) return false;
     return std::ranges::any_of(other.borders, [&](const Value* value) {
-      return cutter_.PartnerOf(border) == value || cutter_.PartnerOf(value) == border;
+      return cutter_.pairing_.PartnerOf(border) == value || cutter_.pairing_.PartnerOf(value) == border;
     });
   }
 
@@ -138,11 +143,6 @@ RegionCutter::RegionCutter(const Model& first, const Model& second, const Pairin
       }
     }
   }
-}
-
-const Value* RegionCutter::PartnerOf(const Value* value) const {
-  const auto found = pairing_.partners.find(value);
-  return found == pairing_.partners.end() ? nullptr : found->second;
 }
 
 bool RegionCutter::HasKnownContents(const Value& value) const {
@@ -194,11 +194,11 @@ absl::StatusOr<std::pair<Model, Model>> RegionCutter::CutOut(const Region& regio
   absl::flat_hash_map<const Value*, Value*> shared;
   for (const Value* border : region.first.borders) {
     ABSL_ASSIGN_OR_RETURN(Value * input, add_input(border));
-    shared[border] = shared[PartnerOf(border)] = input;
+    shared[border] = shared[pairing_.PartnerOf(border)] = input;
   }
   for (const Value* border : region.second.borders) {
-    const Value* partner = PartnerOf(border);
-    Value* input = shared.contains(border) ? shared[border] : partner ? shared[partner] : nullptr;
+    const Value* partner = pairing_.PartnerOf(border);
+    Value* input = partner && !shared.contains(border) ? shared[partner] : shared[border];
     if (!input) {
       ABSL_ASSIGN_OR_RETURN(input, add_input(partner && partner->is_input() ? partner : border));
     }

@@ -33,7 +33,6 @@ class RegionCutter {
  private:
   class Growth;
 
-  const Value* PartnerOf(const Value* value) const;
   bool CanEvaluate(const Dim& dim) const { return Evaluate(dim, sizes_).has_value(); }
   bool HasKnownContents(const Value& value) const;
   absl::StatusOr<Type> BorderType(const Value& border) const;

@@ -34,9 +34,12 @@ class Search {
       const double below = Gap(low_), above = Gap(high_);
       // Interpolation is quick where the value is smooth, and halving is sure where it is not.
       double next = Snap(low_ + (high_ - low_) * below / (below - above));
-      if (turn % 3 == 2 || !(low_ < next && next < high_)) {
-        const bool creeps = turn % 3 != 2 && std::isfinite(next);
-        next = !creeps ? Snap(low_ / 2 + high_ / 2) : next <= low_ ? Beside(low_, 1) : Beside(high_, -1);
+      if (turn % 3 == 2 || !std::isfinite(next)) {
+        next = Snap(low_ / 2 + high_ / 2);
+      } else if (next <= low_) {
+        next = Beside(low_, 1);
+      } else if (next >= high_) {
+        next = Beside(high_, -1);
       }
       if (!(low_ < next && next < high_) || !Read(next)) break;
       if (std::abs(Gap(next)) <= goal_.tolerance) hit_ = next;

@@ -15,11 +15,8 @@ Dim PooledSize(const Node& pool, const AxisWindow& window) {
     const Dim kernel = FloorDiv(window.span - 1, std::max<int64_t>(window.dilation, 1)) + 1;
     room = FloorDiv(window.size - 1, window.stride) * window.stride + kernel - window.span;
   }
-  if (!pool.attributes.Int("ceil_mode"))
-    return room.is_constant() ? *room.constant() / window.stride + 1 : room;
-  return Min(FloorDiv(room + (window.stride - 1), window.stride),
-             FloorDiv(window.size + window.pad_before - 1, window.stride)) +
-         1;
+  if (pool.attributes.Int("ceil_mode")) return window.PlacesRoundedUp(room);
+  return room.is_constant() ? *room.constant() / window.stride + 1 : room;
 }
 
 Dim TransposedSize(const Node& layer, const AxisWindow& window, size_t index, size_t count) {

@@ -178,9 +178,8 @@ bool Pooling(const Node& node) {
 // ONNX Runtime finds no index in a window that holds nothing but the type's lowest number.
 bool MaxPool(const Node& node) {
   const DataType type = TypeOfInput(node);
-  const double lowest = IsUnsigned(type)  ? 0
-                        : IsInteger(type) ? -LimitOf(type)
-                                          : std::numeric_limits<float>::lowest();
+  double lowest = std::numeric_limits<float>::lowest();
+  if (IsInteger(type)) lowest = IsUnsigned(type) ? 0 : -LimitOf(type);
   return node.output(1) && AnyElement(node.input(0), [&](double x) { return x <= lowest; });
 }
 

@@ -9,12 +9,7 @@ namespace {
 // At how many places a pooling's window stands, where `fitting` is the number that fit into the image.
 Dim PoolingPlaces(const Node& node, const AxisWindow& window, const Dim& fitting) {
   const Dim room = window.room();
-  if (node.attributes.Int("ceil_mode")) {
-    // A last window that would start in the padding is dropped.
-    return Min(FloorDiv(room + (window.stride - 1), window.stride),
-               FloorDiv(window.size + window.pad_before - 1, window.stride)) +
-           1;
-  }
+  if (node.attributes.Int("ceil_mode")) return window.PlacesRoundedUp(room);
   if (window.least_room() >= 0 || window.stride == 1) return fitting;
   // ONNX has no result for an image that is too small. ONNX Runtime has one, since it rounds toward zero.
   if (window.least_room() > -window.stride) return Max(fitting, 1);

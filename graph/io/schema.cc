@@ -57,9 +57,14 @@ class DimNames {
     for (const Declaration::Size& size : *declaration.shape) {
       std::string_view name = size.name;
       size_t index = 0;
-      const bool is_known = type.is_tensor() && absl::ConsumePrefix(&name, kDimPrefix) &&
-                            absl::SimpleAtoi(name, &index) && index < dims_.size();
-      type.shape->push_back(size.value ? Dim(*size.value) : is_known ? dims_[index] : sizes.NewSymbol());
+      if (size.value) {
+        type.shape->emplace_back(*size.value);
+      } else if (type.is_tensor() && absl::ConsumePrefix(&name, kDimPrefix) &&
+                 absl::SimpleAtoi(name, &index) && index < dims_.size()) {
+        type.shape->push_back(dims_[index]);
+      } else {
+        type.shape->push_back(sizes.NewSymbol());
+      }
     }
     return type;
   }

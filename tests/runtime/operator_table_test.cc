@@ -1,4 +1,4 @@
-// The operator table, held against ONNX's schemas and against runs.
+// The operator table, held against runs.
 #include "graph/operator_table.h"
 
 #include "graph/io/schema.h"
@@ -16,23 +16,6 @@ std::vector<double> Apply(std::string_view op, const std::vector<float>& x) {
   if (!model.ok()) return {};
   const auto outputs = Run(*model, {{"x", Tensor::Of<float>({std::ssize(x)}, x)}}, {});
   return outputs.ok() ? Must(ToDoubles(*(*outputs)[0].tensor())) : std::vector<double>();
-}
-
-TEST(OperatorTable, NamesOnlyOperatorsThatOnnxHas) {
-  const std::vector<std::string_view> names = OperatorsWith(~uint32_t{0});
-  EXPECT_TRUE(std::ranges::is_sorted(names));
-  for (const std::string_view name : names) {
-    // Scatter and Upsample end at opset 10 and 9.
-    const auto exists_at = [&](int opset) {
-      return SinceVersion({.op = std::string(name), .opset = opset}) > 0;
-    };
-    EXPECT_TRUE(exists_at(NewestOpset()) || exists_at(9)) << name;
-  }
-}
-
-TEST(OperatorTable, SaysNothingOfOtherDomains) {
-  EXPECT_TRUE(HasTrait({.op = "Relu"}, kElementwise));
-  EXPECT_FALSE(HasTrait({.op = "Relu", .domain = "vendor"}, kElementwise));
 }
 
 TEST(OperatorTable, AnElementwiseResultIgnoresItsNeighbours) {

@@ -2,6 +2,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "tests/verify/verdicts.h"
+#include "verify/budget.h"
+#include "verify/sweeps.h"
 
 namespace onnxopt {
 namespace {
@@ -31,6 +33,18 @@ std::string TableText(int rows, int marked, int scale = 1) {
   std::vector<int> elements(2 * static_cast<size_t>(rows));
   for (int i = 0; i < 2 * rows; ++i) elements[i] = scale * (i == 2 * marked ? 77 : i * 7 % 11);
   return absl::StrCat("float[", rows, ",2] table = {", absl::StrJoin(elements, ","), "}");
+}
+
+// A region that is cut out can have sizes that the whole model's draw lacks.
+TEST(FurtherCases, MayStartFromADrawThatLacksASize) {
+  const Model model = Must(ModelOf("g (int64[n] a, int64[n] b) => (y, z) { y = Neg(a)  z = Abs(b) }"));
+  const int symbol = SameNamedSymbols(model)[0][0];
+  const auto has_size = [&](int64_t size) {
+    return testing::Truly([=](const Case& made) { return ChosenSize(made.draw.sizes, symbol) == size; });
+  };
+  const Budget budget = BudgetFor(model, /*has_feed=*/false);
+  EXPECT_THAT(Variations(model, model, Case(), budget), Contains(has_size(3)));
+  EXPECT_THAT(CountingCases(model, Case(), budget, *model.graph->inputs()[0], 50), Contains(has_size(50)));
 }
 
 TEST(Thresholds, AreReachedBehindScalesLayersAndCasts) {

@@ -30,6 +30,32 @@ TEST(Sizes, OfOneNameNeedNotBroadcastInAnEinsum) {
   EXPECT_EQ(verify("k"), Verdict::Status::kFailed);
 }
 
+// The outputs have elements without a query, so a run at q=0 is generated.
+TEST(Sizes, ThatLeaveAnAttentionEmptyAreNotOwed) {
+  const auto model = [](std::string_view nodes) {
+    return Must(ModelOf(absl::StrCat("g (float[1,2,q,4] x, float[1,2,3,4] k) => (y) <int64[4] same = {0, -1, "
+                                     "0, 0}, float half = {0.5}> {",
+                                     nodes, " y = Concat<axis=2>(a, k) }"),
+                        23));
+  };
+  const std::string spelled =
+      "t = Transpose<perm=[0,1,3,2]>(k) s = MatMul(x, t) h = Mul(s, half) p = Softmax(h) ";
+  const Model original = model(spelled + "a = MatMul(p, k)");
+  // Neither of these runs at q=0, where the -1 is not settled.
+  const Model fused = model("f = Attention(x, k, k) a = Reshape(f, same)");
+  const Model broken = model(spelled + "f = MatMul(p, k) a = Reshape(f, same)");
+
+  const Verdict verdict = Must(Verify(original, fused));
+  EXPECT_THAT(verdict, Passes());
+  EXPECT_THAT(verdict.runs, testing::Not(Contains("q=0")));
+  EXPECT_THAT(Must(Verify(original, broken)).reason, HasSubstr("at q=0, the second model fails"));
+
+  const Feed given =
+      Must(MakeFeed(original, {.sizes = LeastSizesWithZeros(original, Aim::kNearest)}, 1 << 20));
+  EXPECT_THAT(Must(Verify(original, fused, {.feeds = {given}})).reason,
+              HasSubstr("at q=0, the second model fails"));
+}
+
 TEST(Sizes, MeetEqualitiesAmongUnnamedSizes) {
   EXPECT_THAT(
       VerifyAlone("g (float[?,?] a, float[?,7] b, float[?] c) => (y) { p = MatMul(a, b)  y = Add(p, c) }")

@@ -74,8 +74,9 @@ absl::StatusOr<SharedBytes> ExternalBytes(const onnx::TensorProto& proto, int64_
   int64_t offset = 0, length = size;
   for (const auto& entry : proto.external_data()) {
     if (entry.key() == "location") location = entry.value();
-    int64_t* number = entry.key() == "offset" ? &offset : entry.key() == "length" ? &length : nullptr;
-    if (number && (!absl::SimpleAtoi(entry.value(), number) || *number < 0)) {
+    if (entry.key() != "offset" && entry.key() != "length") continue;
+    int64_t& number = entry.key() == "offset" ? offset : length;
+    if (!absl::SimpleAtoi(entry.value(), &number) || number < 0) {
       return Invalid("its external data has the ", entry.key(), " '", entry.value(), "'");
     }
   }
