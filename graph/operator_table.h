@@ -76,6 +76,26 @@ enum Trait : uint64_t {
   kVariadic = uint64_t{1} << 34,
   // It repeats its whole input.
   kRepeats = uint64_t{1} << 35,
+  // It works along the one axis that its attribute `axis` names, and treats the others alike.
+  kTakesAxis = uint64_t{1} << 36,
+  // It normalizes exponentials along an axis.
+  kSoftmax = uint64_t{1} << 37,
+  // It normalizes, and then multiplies by its second input.
+  kHasGain = uint64_t{1} << 38,
+  // f(f(x)) is x.
+  kUndoesItself = uint64_t{1} << 39,
+  // f(f(x)) is f(x), or with two operands, f(x, x) is x.
+  kIdempotent = uint64_t{1} << 40,
+  // f(x, 0) is x.
+  kNeutralZero = uint64_t{1} << 41,
+  // f(x, 1) is x.
+  kNeutralOne = uint64_t{1} << 42,
+  // Given one operand, or one element to reduce, it gives that.
+  kKeepsSingle = uint64_t{1} << 43,
+  // It may make much of the difference between a tiny first input and 0.
+  kSteepAtZero = uint64_t{1} << 44,
+  // Its result does not depend on the signs of the elements.
+  kDropsSigns = uint64_t{1} << 45,
 };
 
 // Whether it has one of these traits. An operator without a row has none.
