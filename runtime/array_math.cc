@@ -223,6 +223,18 @@ Array Concat(std::span<const Array> parts, int axis) {
   });
 }
 
+absl::StatusOr<std::vector<Array>> SplitArray(const Array& x, int axis, const Ints& sizes) {
+  std::vector<Array> parts;
+  int64_t start = 0;
+  for (int64_t size : sizes) {
+    if (size < 0 || size > x.dim(axis) - start) break;
+    parts.push_back(x.Slice(axis, start, size));
+    start += size;
+  }
+  if (parts.size() == sizes.size() && start == x.dim(axis)) return parts;
+  return Invalid("sizes ", Spell(sizes), " do not add up to axis ", axis, " of ", Describe(x));
+}
+
 Array Stack(std::span<const Array> parts, int axis) {
   std::vector<Array> layers;
   layers.reserve(parts.size());

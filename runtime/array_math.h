@@ -63,6 +63,8 @@ Array ScatterRows(const Array& data, Ints rows, const Array& updates, std::optio
 // The indices of the elements that are not 0, as int64 [rank, count].
 Array NonZero(const Array& x);
 Array Concat(std::span<const Array> parts, int axis);
+// Fails unless the sizes add up to the axis.
+absl::StatusOr<std::vector<Array>> SplitArray(const Array& x, int axis, const Ints& sizes);
 // Along a new axis.
 Array Stack(std::span<const Array> parts, int axis);
 // Adds so many copies of the scalar `value` before and after each axis; no count is negative.

@@ -8,7 +8,8 @@ namespace {
 
 std::string Spell(const Declaration& declared) {
   const auto spell_size = [](std::string* text, const Declaration::Size& size) {
-    *text += size.value ? absl::StrCat(*size.value) : size.name.empty() ? "?" : size.name;
+    if (size.value) return absl::StrAppend(text, *size.value);
+    *text += size.name.empty() ? "?" : size.name;
   };
   if (!declared.shape) return std::string(NameOf(declared.element));
   return absl::StrCat(NameOf(declared.element), "[", absl::StrJoin(*declared.shape, ",", spell_size), "]");

@@ -47,7 +47,7 @@ void InlineDecidedBranches(Graph& graph) {
         truth && truth->size() == 1 ? node.subgraph((*truth)[0] ? "then_branch" : "else_branch") : nullptr;
     if (!branch || branch->outputs().size() != node.outputs().size()) continue;
     for (Node& inner : branch->nodes()) pending.push_back(&inner);
-    ReplaceByBody(node, *branch, node.opset);
+    SpliceInPlaceOf(node, *branch, node.opset);
   }
 }
 

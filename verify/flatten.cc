@@ -23,13 +23,13 @@ absl::StatusOr<std::vector<Node*>> Inline(const Function& function, Node& call) 
   }
   std::vector<Node*> added;
   ForEachMutableNode(*body, [&](Node& node) { added.push_back(&node); });
-  ReplaceByBody(call, *body, std::max(VersionOf(function.opsets, ""), 16));
+  SpliceInPlaceOf(call, *body, std::max(VersionOf(function.opsets, ""), 16));
   return added;
 }
 
 }  // namespace
 
-void ReplaceByBody(Node& node, Graph& body, int opset) {
+void SpliceInPlaceOf(Node& node, Graph& body, int opset) {
   Graph& graph = *node.graph();
   graph.Splice(body, &node);
   for (size_t i = 0; i < node.outputs().size(); ++i) {

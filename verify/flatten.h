@@ -10,6 +10,6 @@ namespace onnxopt {
 std::optional<Model> WithoutCalls(const Model& model);
 
 // Moves the body's nodes into the node's place. Identity nodes of that opset keep the names of its outputs.
-void ReplaceByBody(Node& node, Graph& body, int opset);
+void SpliceInPlaceOf(Node& node, Graph& body, int opset);
 
 }  // namespace onnxopt

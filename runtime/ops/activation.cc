@@ -39,12 +39,6 @@ constexpr Activation kActivations[] = {
     {"ThresholdedRelu", ThresholdedRelu, 1},
 };
 
-absl::Status Activate(Call& call) {
-  const Activation& function = *FindActivation(call.node().op);
-  return call.Return(function.apply(call.input(0), call.Float("alpha", function.alpha.value_or(0)),
-                                    call.Float("beta", function.beta.value_or(0))));
-}
-
 absl::Status Celu(Call& call) {
   const Array x = call.input(0);
   const double alpha = call.Float("alpha", 1);
@@ -88,7 +82,22 @@ absl::Status Shrink(Call& call) {
   return call.Return(Where(x < Like(x, -threshold), x + bias, above).Cast(type));
 }
 
-constexpr Operator kOperators[] = {
+}  // namespace
+
+const Activation* FindActivation(std::string_view name) {
+  for (const Activation& activation : kActivations) {
+    if (absl::EqualsIgnoreCase(activation.name, name)) return &activation;
+  }
+  return nullptr;
+}
+
+absl::Status Activate(Call& call) {
+  const Activation& function = *FindActivation(call.node().op);
+  return call.Return(function.apply(call.input(0), call.Float("alpha", function.alpha.value_or(0)),
+                                    call.Float("beta", function.beta.value_or(0))));
+}
+
+constexpr Kernels kActivationKernels = {
     {"Celu", Celu, "alpha", Operator::kInFloat32},
     {"Elu", Activate, "alpha", Operator::kInFloat32},
     {"Gelu", Gelu, "approximate", Operator::kInFloat32},
@@ -105,16 +114,5 @@ constexpr Operator kOperators[] = {
     {"Softsign", Activate, "", Operator::kInFloat32},
     {"ThresholdedRelu", Activate, "alpha", Operator::kInFloat32},
 };
-
-}  // namespace
-
-const Activation* FindActivation(std::string_view name) {
-  for (const Activation& activation : kActivations) {
-    if (absl::EqualsIgnoreCase(activation.name, name)) return &activation;
-  }
-  return nullptr;
-}
-
-std::span<const Operator> ActivationOperators() { return kOperators; }
 
 }  // namespace onnxopt::runtime

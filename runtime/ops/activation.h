@@ -1,7 +1,7 @@
 // The activation functions that are operators of their own and also parts of the recurrent ones.
 #pragma once
 
-#include "runtime/array_math.h"
+#include "runtime/ops/call.h"
 
 namespace onnxopt::runtime {
 
@@ -14,5 +14,7 @@ struct Activation {
 
 // Ignores case, and gives null for an unknown name.
 const Activation* FindActivation(std::string_view name);
+// The kernel of the operators that have such a name.
+absl::Status Activate(Call& call);
 
 }  // namespace onnxopt::runtime

@@ -43,12 +43,6 @@ absl::Status BitCast(Call& call) {
   return call.Return(x.Reinterpret(type));
 }
 
-constexpr Operator kOperators[] = {
-    {"BitCast", BitCast, "to"},
-    {"Cast", Cast, "round_mode saturate to"},
-    {"CastLike", CastLike, "round_mode saturate"},
-};
-
 }  // namespace
 
 Array CastArray(const Array& x, DataType type, const CastOptions& options) {
@@ -64,6 +58,10 @@ Array CastArray(const Array& x, DataType type, const CastOptions& options) {
   return clamped.Cast(type);
 }
 
-std::span<const Operator> CastOperators() { return kOperators; }
+constexpr Kernels kCastKernels = {
+    {"BitCast", BitCast, "to"},
+    {"Cast", Cast, "round_mode saturate to"},
+    {"CastLike", CastLike, "round_mode saturate"},
+};
 
 }  // namespace onnxopt::runtime

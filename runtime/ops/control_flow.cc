@@ -190,7 +190,9 @@ absl::Status SequenceMap(Call& call) {
   return absl::OkStatus();
 }
 
-constexpr Operator kOperators[] = {
+}  // namespace
+
+constexpr Kernels kControlFlowKernels = {
     {"If", If},
     {"Loop", Loop},
     {"Scan", Scan,
@@ -198,9 +200,5 @@ constexpr Operator kOperators[] = {
      "scan_output_directions"},
     {"SequenceMap", SequenceMap},
 };
-
-}  // namespace
-
-std::span<const Operator> ControlFlowOperators() { return kOperators; }
 
 }  // namespace onnxopt::runtime

@@ -90,13 +90,6 @@ absl::Status Col2Im(Call& call) {
   return call.Return(SumOfWindows(x.Reshape({x.dim(0), channels, taps * places}), window, sizes));
 }
 
-constexpr Operator kOperators[] = {
-    {"Col2Im", Col2Im, "dilations pads strides", Operator::kInFloat32},
-    {"Conv", Conv, kConvAttributes, Operator::kInFloat32},
-    {"ConvTranspose", ConvTranspose,
-     "auto_pad dilations group kernel_shape output_padding output_shape pads strides", Operator::kInFloat32},
-};
-
 }  // namespace
 
 absl::StatusOr<int64_t> GroupsOf(const Call& call, const Array& x, const Array& weights) {
@@ -121,6 +114,11 @@ absl::StatusOr<Array> Convolve(const Call& call, const Array& x, const Array& we
   return ConvolveGroups(windows, weights, window, groups).Reshape(shape);
 }
 
-std::span<const Operator> ConvolutionOperators() { return kOperators; }
+constexpr Kernels kConvolutionKernels = {
+    {"Col2Im", Col2Im, "dilations pads strides", Operator::kInFloat32},
+    {"Conv", Conv, kConvAttributes, Operator::kInFloat32},
+    {"ConvTranspose", ConvTranspose,
+     "auto_pad dilations group kernel_shape output_padding output_shape pads strides", Operator::kInFloat32},
+};
 
 }  // namespace onnxopt::runtime

@@ -103,7 +103,6 @@ Operand ContractPair(Operand a, Operand b, const Labels& needed, const Sizes& si
 }  // namespace
 
 absl::StatusOr<Array> Einsum(std::string_view text, std::span<const Array> operands) {
-  ABSL_ASSIGN_OR_RETURN(const Equation parsed, ParseEquation(text));
   std::vector<int> ranks;
   for (const Array& operand : operands) {
     if (operand.type() != operands[0].type()) {
@@ -111,7 +110,7 @@ absl::StatusOr<Array> Einsum(std::string_view text, std::span<const Array> opera
     }
     ranks.push_back(operand.rank());
   }
-  ABSL_ASSIGN_OR_RETURN(const LabelledEquation equation, ExpandEllipses(parsed, ranks));
+  ABSL_ASSIGN_OR_RETURN(const LabelledEquation equation, ParseEquation(text, ranks));
   ABSL_ASSIGN_OR_RETURN(const Sizes sizes, SizesOf(equation.operands, operands));
   const DataType type = operands[0].type();
   if (!IsFloat(type) && !IsInteger(type)) return Unsupported("cannot compute this on ", NameOf(type));

@@ -70,8 +70,8 @@ absl::Status FindInfinity(Call& call) {
 }
 
 double LargestFinite(DataType type) {
-  const int exponent = type == DataType::kDouble ? 1023 : type == DataType::kFloat16 ? 15 : 127;
-  return std::ldexp(2 - EpsilonOf(type), exponent);
+  if (type == DataType::kDouble) return std::numeric_limits<double>::max();
+  return std::ldexp(2 - EpsilonOf(type), type == DataType::kFloat16 ? 15 : 127);
 }
 
 absl::Status Clip(Call& call) {
@@ -91,7 +91,9 @@ absl::Status Clip(Call& call) {
   return call.Return(x);
 }
 
-constexpr Operator kOperators[] = {
+}  // namespace
+
+constexpr Kernels kElementwiseKernels = {
     {"Abs", Unary<MapOp::kAbs>},
     {"Acos", Unary<MapOp::kAcos>},
     {"Acosh", Unary<MapOp::kAcosh>},
@@ -144,9 +146,5 @@ constexpr Operator kOperators[] = {
     {"Where", Choose},
     {"Xor", Binary<MapOp::kXor>},
 };
-
-}  // namespace
-
-std::span<const Operator> ElementwiseOperators() { return kOperators; }
 
 }  // namespace onnxopt::runtime

@@ -6,12 +6,6 @@
 namespace onnxopt::runtime {
 namespace {
 
-absl::Status Activate(Call& call) {
-  const Activation& function = *FindActivation(call.node().op);
-  return call.Return(function.apply(call.input(0), call.Float("alpha", function.alpha.value_or(0)),
-                                    call.Float("beta", function.beta.value_or(0))));
-}
-
 absl::Status ParametricSoftplus(Call& call) {
   const Array y = FindActivation("Softplus")->apply(call.input(0) * call.Float("beta", 1), 0, 0);
   return call.Return(y * call.Float("alpha", 1));

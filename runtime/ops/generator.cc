@@ -7,37 +7,29 @@
 namespace onnxopt::runtime {
 namespace {
 
-absl::StatusOr<Tensor> TensorOf(Engine& engine, const Attribute& attribute) {
-  return std::visit(
-      [&]<typename T>(const T& value) -> absl::StatusOr<Tensor> {
-        if constexpr (std::is_same_v<T, Weight>) {
-          return value.Load();
-        } else if constexpr (std::is_same_v<T, OpaqueAttribute>) {
-          ABSL_ASSIGN_OR_RETURN(const Weight dense, DenseWeightOf(value));
-          if (!engine.Admit(dense.type(), dense.shape())) return engine.status();
-          return dense.Load();
-        } else if constexpr (std::is_same_v<T, AttributeReference>) {
-          return Invalid("attribute '", attribute.name, "' refers to a call, outside any function");
-        } else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
-          return Tensor::Scalar(value);
-        } else {
-          return Tensor::Of({std::ssize(value)}, value);
-        }
-      },
-      attribute.value);
+// A Constant's output holds its weight, unless that is sparse.
+absl::StatusOr<Weight> WeightOf(const Node& constant, Engine& engine) {
+  if (constant.output() && constant.output()->weight) return *constant.output()->weight;
+  const auto* sparse = constant.attributes.Get<OpaqueAttribute>("sparse_value");
+  if (!sparse) return Invalid("its attribute holds no value");
+  ABSL_ASSIGN_OR_RETURN(Weight dense, DenseWeightOf(*sparse));
+  if (!engine.Admit(dense.type(), dense.shape())) return engine.status();
+  return dense;
 }
 
 absl::Status Constant(Call& call) {
-  const Attributes& attributes = call.node().attributes;
-  if (attributes.size() != 1) return Invalid("it must have exactly one attribute");
-  ABSL_ASSIGN_OR_RETURN(Tensor value, TensorOf(call.engine(), *attributes.begin()));
+  if (call.node().attributes.size() != 1) return Invalid("it must have exactly one attribute");
+  if (!call.wants_output(0)) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(const Weight weight, WeightOf(call.node(), call.engine()));
+  ABSL_ASSIGN_OR_RETURN(Tensor value, weight.Load());
   return call.Return(std::move(value));
 }
 
 absl::Status ConstantOfShape(Call& call) {
   ABSL_ASSIGN_OR_RETURN(const Ints shape, ReadInts(call.input(0)));
-  const Attribute* given = call.node().attributes.Find("value");
-  ABSL_ASSIGN_OR_RETURN(const Tensor value, given ? TensorOf(call.engine(), *given) : Tensor::Scalar(0.0f));
+  const Weight* given = call.node().attributes.Get<Weight>("value");
+  if (!given && call.Has("value")) return Invalid("attribute 'value' is of the wrong kind");
+  ABSL_ASSIGN_OR_RETURN(const Tensor value, given ? given->Load() : Tensor::Scalar(0.0f));
   const Array element = Array(call.engine(), value).Reshape({});
   return call.Return(element.Cast(call.engine().Effective(value.type())).Broadcast(shape));
 }
@@ -75,16 +67,14 @@ absl::Status Range(Call& call) {
   return call.Return(start + Iota(call.engine(), length).Cast(start.type()) * delta);
 }
 
-constexpr Operator kOperators[] = {
+}  // namespace
+
+constexpr Kernels kGeneratorKernels = {
     {"Constant", Constant,
      "sparse_value value value_float value_floats value_int value_ints value_string value_strings"},
     {"ConstantOfShape", ConstantOfShape, "value"},
     {"EyeLike", EyeLike, "dtype k"},
     {"Range", Range, "stash_type", Operator::kInFloat32},
 };
-
-}  // namespace
-
-std::span<const Operator> GeneratorOperators() { return kOperators; }
 
 }  // namespace onnxopt::runtime

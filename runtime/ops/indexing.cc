@@ -76,10 +76,9 @@ absl::Status GatherNd(Call& call) {
 std::optional<MapOp> ScatterReduction(const Call& call) {
   const std::string_view name = call.Choice("reduction", {"none", "add", "mul", "max", "min"});
   if (name == "none") return std::nullopt;
-  return name == "add"   ? MapOp::kAdd
-         : name == "mul" ? MapOp::kMul
-         : name == "max" ? MapOp::kMax
-                         : MapOp::kMin;
+  if (name == "add") return MapOp::kAdd;
+  if (name == "mul") return MapOp::kMul;
+  return name == "max" ? MapOp::kMax : MapOp::kMin;
 }
 
 absl::Status ScatterElements(Call& call) {
@@ -166,7 +165,9 @@ absl::Status ReverseSequence(Call& call) {
       Gather(flat, 0, std::move(rows), {batch, steps}).MoveAxis(0, static_cast<int>(batch_axis)));
 }
 
-constexpr Operator kOperators[] = {
+}  // namespace
+
+constexpr Kernels kIndexingKernels = {
     {"Compress", Compress, "axis"},
     {"Gather", GatherOperator, "axis"},
     {"GatherElements", GatherElements, "axis"},
@@ -178,9 +179,5 @@ constexpr Operator kOperators[] = {
     {"ScatterND", ScatterNd, "reduction"},
     {"TensorScatter", TensorScatter, "axis mode"},
 };
-
-}  // namespace
-
-std::span<const Operator> IndexingOperators() { return kOperators; }
 
 }  // namespace onnxopt::runtime

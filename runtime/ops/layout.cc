@@ -146,7 +146,9 @@ absl::Status SpaceToDepth(Call& call) {
   return call.Return(blocks.Reshape({n, CheckedMul(c, block * block), h, w}));
 }
 
-constexpr Operator kOperators[] = {
+}  // namespace
+
+constexpr Kernels kLayoutKernels = {
     {"DepthToSpace", DepthToSpace, "blocksize mode"},
     {"Expand", Expand},
     {"Flatten", Flatten, "axis"},
@@ -160,9 +162,5 @@ constexpr Operator kOperators[] = {
     {"Transpose", Transpose, "perm"},
     {"Unsqueeze", Unsqueeze, "axes"},
 };
-
-}  // namespace
-
-std::span<const Operator> LayoutOperators() { return kOperators; }
 
 }  // namespace onnxopt::runtime

@@ -127,7 +127,9 @@ absl::Status Lrn(Call& call) {
   return call.Return(x / Pow(base, call.Float("beta", 0.75)));
 }
 
-constexpr Operator kOperators[] = {
+}  // namespace
+
+constexpr Kernels kNormalizationKernels = {
     {"BatchNormalization", BatchNormalization, "epsilon momentum spatial training_mode"},
     {"GroupNormalization", GroupNormalization, "epsilon num_groups stash_type"},
     {"InstanceNormalization", InstanceNormalization, "epsilon"},
@@ -137,9 +139,5 @@ constexpr Operator kOperators[] = {
     {"MeanVarianceNormalization", MeanVarianceNormalization, "axes", Operator::kInFloat32},
     {"RMSNormalization", RmsNormalization, "axis epsilon stash_type"},
 };
-
-}  // namespace
-
-std::span<const Operator> NormalizationOperators() { return kOperators; }
 
 }  // namespace onnxopt::runtime

@@ -6,14 +6,13 @@
 namespace onnxopt::runtime {
 namespace {
 
-constexpr std::span<const Operator> (*kFamilies[])() = {
-    ActivationOperators,    CastOperators,      ControlFlowOperators, ConvolutionOperators,
-    ElementwiseOperators,   GeneratorOperators, IndexingOperators,    LayoutOperators,
-    NormalizationOperators, PoolingOperators,   ProductOperators,     QuantizationOperators,
-    RandomOperators,        RecurrentOperators, ReductionOperators,   RegionOperators,
-    ResizeOperators,        SamplingOperators,  SearchOperators,      SequenceOperators,
-    SignalOperators,        SlicingOperators,
-};
+constexpr const Kernels* kFiles[] = {
+    &kActivationKernels,    &kCastKernels,      &kControlFlowKernels, &kConvolutionKernels,
+    &kElementwiseKernels,   &kGeneratorKernels, &kIndexingKernels,    &kLayoutKernels,
+    &kNormalizationKernels, &kPoolingKernels,   &kProductKernels,     &kQuantizationKernels,
+    &kRandomKernels,        &kRecurrentKernels, &kReductionKernels,   &kRegionKernels,
+    &kResizeKernels,        &kSamplingKernels,  &kSearchKernels,      &kSequenceKernels,
+    &kSignalKernels,        &kSlicingKernels};
 
 bool Understands(const Operator& op, std::string_view attribute) {
   for (std::string_view known : absl::StrSplit(op.attributes, ' ')) {
@@ -27,8 +26,8 @@ bool Understands(const Operator& op, std::string_view attribute) {
 const Operator* FindOperator(std::string_view name) {
   static const auto* const kByName = [] {
     auto* by_name = new absl::flat_hash_map<std::string_view, const Operator*>;
-    for (const auto family : kFamilies) {
-      for (const Operator& op : family()) by_name->emplace(op.name, &op);
+    for (const Kernels* kernels : kFiles) {
+      for (const Operator& op : *kernels) by_name->emplace(op.name, &op);
     }
     return by_name;
   }();

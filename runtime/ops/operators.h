@@ -1,4 +1,4 @@
-// The table of operators. Each family's file has its rows, and operators.cc lists the families.
+// The kernels, by operator. Each file of this folder ends with a list of its own.
 #pragma once
 
 #include "runtime/ops/call.h"
@@ -24,27 +24,11 @@ const Operator* FindOperator(std::string_view name);
 // Checks the attributes, and runs the kernel.
 absl::StatusOr<std::vector<Datum>> RunKernel(const Operator& op, Call& call);
 
-std::span<const Operator> ActivationOperators();
-std::span<const Operator> CastOperators();
-std::span<const Operator> ControlFlowOperators();
-std::span<const Operator> ConvolutionOperators();
-std::span<const Operator> ElementwiseOperators();
-std::span<const Operator> GeneratorOperators();
-std::span<const Operator> IndexingOperators();
-std::span<const Operator> LayoutOperators();
-std::span<const Operator> NormalizationOperators();
-std::span<const Operator> PoolingOperators();
-std::span<const Operator> ProductOperators();
-std::span<const Operator> QuantizationOperators();
-std::span<const Operator> RandomOperators();
-std::span<const Operator> RecurrentOperators();
-std::span<const Operator> ReductionOperators();
-std::span<const Operator> RegionOperators();
-std::span<const Operator> ResizeOperators();
-std::span<const Operator> SamplingOperators();
-std::span<const Operator> SearchOperators();
-std::span<const Operator> SequenceOperators();
-std::span<const Operator> SignalOperators();
-std::span<const Operator> SlicingOperators();
+using Kernels = std::initializer_list<Operator>;
+extern const Kernels kActivationKernels, kCastKernels, kControlFlowKernels, kConvolutionKernels,
+    kElementwiseKernels, kGeneratorKernels, kIndexingKernels, kLayoutKernels, kNormalizationKernels,
+    kPoolingKernels, kProductKernels, kQuantizationKernels, kRandomKernels, kRecurrentKernels,
+    kReductionKernels, kRegionKernels, kResizeKernels, kSamplingKernels, kSearchKernels, kSequenceKernels,
+    kSignalKernels, kSlicingKernels;
 
 }  // namespace onnxopt::runtime

@@ -109,7 +109,9 @@ absl::Status MaxUnpool(Call& call) {
   return call.Return(Pad(y.Reshape(shape), Ints(shape.size()), added, zero));
 }
 
-constexpr Operator kOperators[] = {
+}  // namespace
+
+constexpr Kernels kPoolingKernels = {
     {"AveragePool", AveragePool, "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides",
      Operator::kInFloat32},
     {"GlobalAveragePool", GlobalAveragePool},
@@ -119,9 +121,5 @@ constexpr Operator kOperators[] = {
     {"MaxPool", MaxPool, "auto_pad ceil_mode dilations kernel_shape pads storage_order strides"},
     {"MaxUnpool", MaxUnpool, "kernel_shape pads strides"},
 };
-
-}  // namespace
-
-std::span<const Operator> PoolingOperators() { return kOperators; }
 
 }  // namespace onnxopt::runtime

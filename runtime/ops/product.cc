@@ -63,15 +63,13 @@ absl::Status Det(Call& call) {
   return call.Return(FromHost(call.engine(), batch, std::move(results)).Cast(x.type()));
 }
 
-constexpr Operator kOperators[] = {
+}  // namespace
+
+constexpr Kernels kProductKernels = {
     {"Det", Det},
     {"Einsum", EinsumOperator, "equation"},
     {"Gemm", Gemm, "alpha beta transA transB", Operator::kInFloat32},
     {"MatMul", MatMulOperator},
 };
-
-}  // namespace
-
-std::span<const Operator> ProductOperators() { return kOperators; }
 
 }  // namespace onnxopt::runtime

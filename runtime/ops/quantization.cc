@@ -147,7 +147,9 @@ absl::Status DynamicQuantizeLinear(Call& call) {
   return call.ReturnAll({Quantize(call, x / scale, zero_point, DataType::kUint8), scale, zero_point});
 }
 
-constexpr Operator kOperators[] = {
+}  // namespace
+
+constexpr Kernels kQuantizationKernels = {
     {"ConvInteger", ConvInteger, kConvAttributes},
     {"DequantizeLinear", DequantizeLinear, "axis block_size output_dtype"},
     {"DynamicQuantizeLinear", DynamicQuantizeLinear},
@@ -156,9 +158,5 @@ constexpr Operator kOperators[] = {
     {"QLinearMatMul", QLinearMatMul},
     {"QuantizeLinear", QuantizeLinear, "axis block_size output_dtype precision saturate"},
 };
-
-}  // namespace
-
-std::span<const Operator> QuantizationOperators() { return kOperators; }
 
 }  // namespace onnxopt::runtime

@@ -85,7 +85,9 @@ absl::Status Dropout(Call& call) {
   return call.ReturnAll({(wide * kept.Cast(wide.type()) / (1 - ratio)).Cast(x.type()), kept});
 }
 
-constexpr Operator kOperators[] = {
+}  // namespace
+
+constexpr Kernels kRandomKernels = {
     {"Bernoulli", Bernoulli, "dtype seed"},
     {"Dropout", Dropout, "ratio seed"},
     {"Multinomial", Multinomial, "dtype sample_size seed"},
@@ -94,9 +96,5 @@ constexpr Operator kOperators[] = {
     {"RandomUniform", OfShape<Uniform>, "dtype high low seed shape"},
     {"RandomUniformLike", LikeInput<Uniform>, "dtype high low seed"},
 };
-
-}  // namespace
-
-std::span<const Operator> RandomOperators() { return kOperators; }
 
 }  // namespace onnxopt::runtime

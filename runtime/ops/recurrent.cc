@@ -182,7 +182,9 @@ absl::Status Rnn(Call& call) { return RunCell(call, {1, 1, {"Tanh"}, RnnStep}); 
 absl::Status Gru(Call& call) { return RunCell(call, {3, 1, {"Sigmoid", "Tanh"}, GruStep}); }
 absl::Status Lstm(Call& call) { return RunCell(call, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, LstmStep}); }
 
-constexpr Operator kOperators[] = {
+}  // namespace
+
+constexpr Kernels kRecurrentKernels = {
     {"GRU", Gru,
      "activation_alpha activation_beta activations clip direction hidden_size layout linear_before_reset",
      Operator::kInFloat32},
@@ -192,9 +194,5 @@ constexpr Operator kOperators[] = {
     {"RNN", Rnn, "activation_alpha activation_beta activations clip direction hidden_size layout",
      Operator::kInFloat32},
 };
-
-}  // namespace
-
-std::span<const Operator> RecurrentOperators() { return kOperators; }
 
 }  // namespace onnxopt::runtime

@@ -119,7 +119,9 @@ absl::Status Cumulative(Call& call) {
 
 constexpr std::string_view kReduceAttributes = "axes keepdims noop_with_empty_axes";
 
-constexpr Operator kOperators[] = {
+}  // namespace
+
+constexpr Kernels kReductionKernels = {
     {"ArgMax", ArgExtreme<MapOp::kMax>, "axis keepdims select_last_index"},
     {"ArgMin", ArgExtreme<MapOp::kMin>, "axis keepdims select_last_index"},
     {"CumProd", Cumulative<MapOp::kMul>, "exclusive reverse"},
@@ -138,9 +140,5 @@ constexpr Operator kOperators[] = {
     {"ReduceSumSquare", Reducer<SumSquare>, kReduceAttributes, Operator::kInFloat32},
     {"Softmax", Softmax, "axis", Operator::kInFloat32},
 };
-
-}  // namespace
-
-std::span<const Operator> ReductionOperators() { return kOperators; }
 
 }  // namespace onnxopt::runtime

@@ -155,16 +155,14 @@ absl::Status NonMaxSuppression(Call& call) {
   return call.Return(FromHost(call.engine(), {std::ssize(selected) / 3, 3}, selected));
 }
 
-constexpr Operator kOperators[] = {
+}  // namespace
+
+constexpr Kernels kRegionKernels = {
     {"MaxRoiPool", MaxRoiPool, "pooled_shape spatial_scale"},
     {"NonMaxSuppression", NonMaxSuppression, "center_point_box"},
     {"RoiAlign", RoiAlign,
      "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale",
      Operator::kInFloat32},
 };
-
-}  // namespace
-
-std::span<const Operator> RegionOperators() { return kOperators; }
 
 }  // namespace onnxopt::runtime

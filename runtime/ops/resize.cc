@@ -142,7 +142,8 @@ absl::Status Resize(Call& call) {
   const Array x = call.input(0);
   ABSL_ASSIGN_OR_RETURN(const std::vector<Axis> axes, AxesOf(call, method, x));
   const bool nearest = method.mode == "nearest", rounds = !nearest && !IsFloat(x.type());
-  Array y = nearest ? x : rounds ? x.Cast(DataType::kDouble) : x.AtLeastFloat32();
+  Array y = x;
+  if (!nearest) y = rounds ? x.Cast(DataType::kDouble) : x.AtLeastFloat32();
   Array outside = Scalar(call.engine(), DataType::kBool, 0);
   for (const Axis& axis : axes) {
     const bool stays = axis.size == axis.old_size && axis.scale == 1 && axis.start == 0 && axis.end == 1;
@@ -175,15 +176,13 @@ absl::Status Resize(Call& call) {
   return call.Return(y.Cast(x.type()));
 }
 
-constexpr Operator kOperators[] = {
+}  // namespace
+
+constexpr Kernels kResizeKernels = {
     {"Resize", Resize,
      "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value "
      "keep_aspect_ratio_policy mode nearest_mode"},
     {"Upsample", Resize, "mode scales"},
 };
-
-}  // namespace
-
-std::span<const Operator> ResizeOperators() { return kOperators; }
 
 }  // namespace onnxopt::runtime

@@ -47,15 +47,11 @@ absl::Status GridSample(Call& call) {
   const Ints places = Part(grid.shape(), 1, rank + 1), shape = Join({{batch, channels}, places});
   if (given.size() == 0 || grid.size() == 0) return call.Return(Like(given, 0).Broadcast(shape));
 
-  const int64_t points = ElementCount(places);
+  const int64_t points = ElementCount(places), interpolated = mode.ends_with("cubic") ? 4 : 2;
   std::vector<Array> images;
   std::vector<Taps> axes(rank);
   for (int64_t n = 0; n < batch; ++n) {
-    ABSL_RETURN_IF_ERROR(ReserveTaps(call, points,
-                                     mode == "nearest"         ? 1
-                                     : mode.ends_with("cubic") ? 4
-                                                               : 2,
-                                     rank));
+    ABSL_RETURN_IF_ERROR(ReserveTaps(call, points, mode == "nearest" ? 1 : interpolated, rank));
     ABSL_ASSIGN_OR_RETURN(const std::vector<double> coordinates, ReadDoubles(grid.At(0, n)));
     Taps taps;
     for (int64_t point = 0; point < points; ++point) {
@@ -152,15 +148,13 @@ absl::Status DeformConv(Call& call) {
   return call.Return(call.has_input(3) ? y + AlongChannels(call.input(3), y) : y);
 }
 
-constexpr Operator kOperators[] = {
+}  // namespace
+
+constexpr Kernels kSamplingKernels = {
     {"AffineGrid", AffineGrid, "align_corners"},
     {"DeformConv", DeformConv, "dilations group kernel_shape offset_group pads strides",
      Operator::kInFloat32},
     {"GridSample", GridSample, "align_corners mode padding_mode"},
 };
-
-}  // namespace
-
-std::span<const Operator> SamplingOperators() { return kOperators; }
 
 }  // namespace onnxopt::runtime

@@ -20,8 +20,10 @@ absl::StatusOr<Ints> SortKeys(const Array& x) {
   if (x.type() == DataType::kUint64) {
     for (int64_t& key : keys) key ^= INT64_MIN;
   } else if (IsFloat(x.type())) {
-    for (int64_t& key : keys)
-      key = std::isnan(std::bit_cast<double>(key)) ? INT64_MAX : key < 0 ? -(key & INT64_MAX) : key;
+    for (int64_t& key : keys) {
+      if (std::isnan(std::bit_cast<double>(key))) key = INT64_MAX;
+      if (key < 0) key = -(key & INT64_MAX);
+    }
   }
   return keys;
 }
@@ -82,14 +84,12 @@ absl::Status Unique(Call& call) {
 
 absl::Status NonZeroOperator(Call& call) { return call.Return(NonZero(call.input(0))); }
 
-constexpr Operator kOperators[] = {
+}  // namespace
+
+constexpr Kernels kSearchKernels = {
     {"NonZero", NonZeroOperator},
     {"TopK", TopK, "axis k largest sorted"},
     {"Unique", Unique, "axis sorted"},
 };
-
-}  // namespace
-
-std::span<const Operator> SearchOperators() { return kOperators; }
 
 }  // namespace onnxopt::runtime

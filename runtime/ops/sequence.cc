@@ -1,6 +1,5 @@
 // Sequences and optionals.
 #include "runtime/ops/operators.h"
-#include "runtime/ops/slicing.h"
 
 namespace onnxopt::runtime {
 namespace {
@@ -106,7 +105,9 @@ absl::Status OptionalGetElement(Call& call) {
   return call.has_input(0) ? call.Return(call.inputs()[0]) : Invalid("the optional is empty");
 }
 
-constexpr Operator kOperators[] = {
+}  // namespace
+
+constexpr Kernels kSequenceKernels = {
     {"ConcatFromSequence", ConcatFromSequence, "axis new_axis"},
     {"Optional", Optional, "type"},
     {"OptionalGetElement", OptionalGetElement},
@@ -119,9 +120,5 @@ constexpr Operator kOperators[] = {
     {"SequenceLength", SequenceLength},
     {"SplitToSequence", SplitToSequence, "axis keepdims"},
 };
-
-}  // namespace
-
-std::span<const Operator> SequenceOperators() { return kOperators; }
 
 }  // namespace onnxopt::runtime

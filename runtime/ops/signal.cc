@@ -115,9 +115,8 @@ absl::Status MelWeightMatrix(Call& call) {
     for (int64_t bin = 0; bin < bins; ++bin) {
       const auto x = static_cast<double>(bin);
       const double foot = x < peak ? left : right;
-      weights[bin * filters + filter] = x == peak               ? 1
-                                        : x > left && x < right ? (x - foot) / (peak - foot)
-                                                                : 0;
+      if (x > left && x < right) weights[bin * filters + filter] = (x - foot) / (peak - foot);
+      if (x == peak) weights[bin * filters + filter] = 1;
     }
   }
   call.engine().NoteHostWork();
@@ -125,14 +124,12 @@ absl::Status MelWeightMatrix(Call& call) {
   return call.Return(matrix.Cast(call.TypeAttribute("output_datatype", DataType::kFloat)));
 }
 
-constexpr Operator kOperators[] = {
+}  // namespace
+
+constexpr Kernels kSignalKernels = {
     {"DFT", Dft, "axis inverse onesided"},
     {"MelWeightMatrix", MelWeightMatrix, "output_datatype"},
     {"STFT", Stft, "onesided", Operator::kInFloat32},
 };
-
-}  // namespace
-
-std::span<const Operator> SignalOperators() { return kOperators; }
 
 }  // namespace onnxopt::runtime

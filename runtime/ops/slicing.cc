@@ -1,6 +1,4 @@
 // Operators that cut tensors apart, join them, or pad them.
-#include "runtime/ops/slicing.h"
-
 #include "graph/node_arguments.h"
 #include "runtime/ops/operators.h"
 
@@ -25,14 +23,13 @@ absl::Status Slice(Call& call) {
     const int64_t size = x.dim(axis), step = steps ? std::max((*steps)[i], -INT64_MAX) : 1;
     if (step == 0) return Invalid("a step is 0");
     if (size == 0) continue;
-    const auto clamp = [size](int64_t index, int64_t low, int64_t high) {
-      return std::clamp(index < 0 ? index + size : index, low, high);
+    const auto clamp = [size](int64_t index, int64_t least, int64_t most) {
+      return std::clamp(index < 0 ? index + size : index, least, most);
     };
-    const int64_t high = step > 0 ? size : size - 1;
+    const int64_t low = step > 0 ? 0 : -1, high = size + low;
     // Exporters write the largest integer for "to the end" in both directions, and ONNX Runtime takes it so.
     const bool to_front = step < 0 && ((*ends)[i] == INT32_MAX || (*ends)[i] == INT64_MAX);
-    const int64_t start = clamp((*starts)[i], 0, high),
-                  end = to_front ? -1 : clamp((*ends)[i], step > 0 ? 0 : -1, high);
+    const int64_t start = clamp((*starts)[i], 0, high), end = to_front ? -1 : clamp((*ends)[i], low, high);
     const int64_t length = CeilDiv(step > 0 ? end - start : start - end, std::abs(step));
     x = x.Slice(axis, start, std::max<int64_t>(length, 0), step);
   }
@@ -117,28 +114,14 @@ absl::Status Trilu(Call& call) {
   return call.Return(Where(call.Int("upper", 1) ? limit <= diagonal : diagonal <= limit, x, Like(x, 0)));
 }
 
-constexpr Operator kOperators[] = {
+}  // namespace
+
+constexpr Kernels kSlicingKernels = {
     {"Concat", Concatenate, "axis"},
     {"Pad", PadOperator, "mode pads value"},
     {"Slice", Slice, "axes ends starts"},
     {"Split", Split, "axis num_outputs split"},
     {"Trilu", Trilu, "upper"},
 };
-
-}  // namespace
-
-absl::StatusOr<std::vector<Array>> SplitArray(const Array& x, int axis, const Ints& sizes) {
-  std::vector<Array> parts;
-  int64_t start = 0;
-  for (int64_t size : sizes) {
-    if (size < 0 || size > x.dim(axis) - start) break;
-    parts.push_back(x.Slice(axis, start, size));
-    start += size;
-  }
-  if (parts.size() == sizes.size() && start == x.dim(axis)) return parts;
-  return Invalid("sizes ", Spell(sizes), " do not add up to axis ", axis, " of ", Describe(x));
-}
-
-std::span<const Operator> SlicingOperators() { return kOperators; }
 
 }  // namespace onnxopt::runtime

@@ -81,9 +81,10 @@ ONNXOPT_HOST_DEVICE inline T Load(const Format& format, const void* from, int64_
     return format.kind == Format::kFloat16 ? FromFloat16(code) : element::BitCast<float>(code << 16);
   } else {
     if (format.bits == 64) return Read<T>(from, index);
-    const T code = format.bits == 32   ? Read<uint32_t>(from, index)
-                   : format.bits == 16 ? Read<uint16_t>(from, index)
-                                       : Read<uint8_t>(from, index);
+    T code = 0;
+    if (format.bits == 32) code = Read<uint32_t>(from, index);
+    if (format.bits == 16) code = Read<uint16_t>(from, index);
+    if (format.bits <= 8) code = Read<uint8_t>(from, index);
     if (format.kind == Format::kBool) return code != 0;
     const T sign = std::is_signed_v<T> ? T{1} << (format.bits - 1) : 0;
     return (code ^ sign) - sign;

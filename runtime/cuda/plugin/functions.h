@@ -31,7 +31,8 @@ ONNXOPT_HOST_DEVICE inline T Neutral(MapOp op) {
 
 template <typename T>
 ONNXOPT_HOST_DEVICE inline bool Holds(MapOp comparison, T x, T y) {
-  return comparison == MapOp::kEqual ? x == y : comparison == MapOp::kLess ? x < y : x <= y;
+  if (comparison == MapOp::kEqual) return x == y;
+  return comparison == MapOp::kLess ? x < y : x <= y;
 }
 
 // CUDA's pow may miss a whole number by its last place, and a cast to an integer would then lose 1.

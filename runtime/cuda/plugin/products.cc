@@ -7,9 +7,8 @@ Outcome CudaSession::Launch(const ProductWork& work) {
   const bool is_float = work.wide == Wide::kFloat;
   // cublas_api.h: the default compute types may use any hardware feature, and only the pedantic ones ensure
   // standard arithmetic. They thereby rule out TF32 and the emulated types.
-  const cublasComputeType_t compute = work.allows_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
-                                      : is_float       ? CUBLAS_COMPUTE_32F_PEDANTIC
-                                                       : CUBLAS_COMPUTE_64F_PEDANTIC;
+  const cublasComputeType_t pedantic = is_float ? CUBLAS_COMPUTE_32F_PEDANTIC : CUBLAS_COMPUTE_64F_PEDANTIC;
+  const cublasComputeType_t compute = work.allows_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : pedantic;
   ONNXOPT_CALL(cublasSetMathMode, cublas_,
                work.allows_tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_PEDANTIC_MATH);
 

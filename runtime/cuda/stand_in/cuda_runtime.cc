@@ -93,7 +93,8 @@ const char* cudaGetErrorString(cudaError_t error) {
 cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
 
 cudaError_t cudaDriverGetVersion(int* version) {
-  *version = HasFault("no-driver") ? 0 : HasFault("old-driver") ? 12040 : CUDART_VERSION;
+  *version = HasFault("old-driver") ? 12040 : CUDART_VERSION;
+  if (HasFault("no-driver")) *version = 0;
   return cudaSuccess;
 }
 
