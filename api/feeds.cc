@@ -145,6 +145,11 @@ absl::Status SaveFeed(const Feed& values, const std::filesystem::path& path, con
   return SaveTensors(tensors, path, privacy);
 }
 
+absl::Status SaveFeed(const NamedValues& values, const std::filesystem::path& path, const Privacy& privacy) {
+  ABSL_ASSIGN_OR_RETURN(const Feed feed, ViewOf(values, "input"));
+  return SaveFeed(feed, path, privacy);
+}
+
 Paths FilesOf(const Sources& sources, Paths files) {
   for (const ValueSource* source : sources) {
     if (const auto* path = std::get_if<std::filesystem::path>(source)) files.push_back(*path);

@@ -15,6 +15,7 @@ NamedValues ValuesOf(const Feed& feed);
 // As an .npz. A type that numpy lacks is stored as float32, a sequence as "name.0", "name.1" and so on, and
 // an empty optional not at all.
 absl::Status SaveFeed(const Feed& values, const std::filesystem::path& path, const Privacy& privacy);
+absl::Status SaveFeed(const NamedValues& values, const std::filesystem::path& path, const Privacy& privacy);
 
 using Paths = std::vector<std::filesystem::path>;
 using Sources = std::vector<const ValueSource*>;

@@ -96,6 +96,14 @@ enum Trait : uint64_t {
   kSteepAtZero = uint64_t{1} << 44,
   // Its result does not depend on the signs of the elements.
   kDropsSigns = uint64_t{1} << 45,
+  // A runtime may give its result the memory of its first input.
+  kMayAlias = uint64_t{1} << 46,
+  // The number of elements that it gives depends on the elements that it reads.
+  kSizedByData = uint64_t{1} << 47,
+  // Sound kernels for it round coordinates, go through a transform, or repeat their approximations.
+  kRough = uint64_t{1} << 48,
+  // Sound kernels for it err by the last places of 1, however small the result.
+  kAbsoluteError = uint64_t{1} << 49,
 };
 
 // Whether it has one of these traits. An operator without a row has none.

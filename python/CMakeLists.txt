@@ -14,7 +14,7 @@ set(export_commands ${CMAKE_EXPORT_COMPILE_COMMANDS})
 set(CMAKE_EXPORT_COMPILE_COMMANDS OFF)
 # The stable ABI applies from Python 3.12. The domain keeps our types apart from those of other nanobind modules.
 nanobind_add_module(onnxopt_python STABLE_ABI FREE_THREADED NB_SUPPRESS_WARNINGS NB_DOMAIN onnx_opt
-  conversions.cc core.cc)
+  conversions.cc core.cc diagnosis.cc)
 target_link_libraries(onnxopt_python PRIVATE onnxopt onnxopt_onnxsim)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/onnx_opt)
 set_target_properties(onnxopt_python PROPERTIES

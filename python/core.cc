@@ -3,6 +3,9 @@
 #include "tools/onnxsim.h"
 
 namespace onnxopt::python {
+
+void DefineDiagnosis(nb::module_& module);  // in diagnosis.cc
+
 namespace {
 
 nb::list ListOf(const std::vector<std::string>& names) {
@@ -144,4 +147,5 @@ NB_MODULE(_core, module) {
   // A model that a traceback or a daemon thread holds at exit is no fault to print about.
   nanobind::set_leak_warnings(false);
   onnxopt::python::Define(module);
+  onnxopt::python::DefineDiagnosis(module);
 }

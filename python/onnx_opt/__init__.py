@@ -4,13 +4,27 @@ A model is a `ModelProto`, its bytes, or a path. No call changes its arguments, 
 raises `ValueError` with the message that the `onnx-opt` command gives.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from onnx_opt import _core
 from onnx_opt._einsum import EinsumPlan, EinsumStep, explain, plan_einsum
 from onnx_opt._errors import BackendError, UnsupportedError, VerificationError
 from onnx_opt._optimize import Result, list_passes, optimize
 from onnx_opt._reference import make_feed, run, verify
 from onnx_opt._simplify import simplify
-from onnx_opt.diagnosis import Diagnosis, diagnose
+
+if TYPE_CHECKING:
+    from onnx_opt.diagnosis import Diagnosis, diagnose
+else:
+
+    def __getattr__(name: str) -> object:
+        """Imports `diagnosis` on first use, since it alone needs onnx_ir."""
+        if name not in ("diagnosis", "diagnose", "Diagnosis"):
+            raise AttributeError(f"module 'onnx_opt' has no attribute '{name}'")
+        diagnosis = import_module("onnx_opt.diagnosis")
+        return diagnosis if name == "diagnosis" else getattr(diagnosis, name)
+
 
 __version__: str = _core.version()
 

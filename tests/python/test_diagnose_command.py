@@ -1,5 +1,6 @@
 """`python -m onnx_opt diagnose`, the ready-made runners, and the child process that holds them."""
 
+import subprocess
 import sys
 from functools import partial
 from pkgutil import resolve_name
@@ -133,6 +134,20 @@ def test_a_missing_package(monkeypatch):
     monkeypatch.setitem(sys.modules, "openvino", None)
     with pytest.raises(RuntimeUnavailable, match="pip install openvino"):
         OpenVino("GPU")
+
+
+def test_without_onnx_ir_only_diagnosis_is_missing():
+    script = """if True:
+        import sys
+        sys.modules["onnx_ir"] = None
+        import onnx_opt, onnx_opt.__main__, pytest
+        assert onnx_opt.optimize("tower.onnx").report["verification"]["status"] == "passed"
+        with pytest.raises(ImportError, match="pip install onnx-ir"):
+            onnx_opt.diagnose
+        sys.exit(onnx_opt.__main__.main(["diagnose", "tower.onnx", "--runtime", "onnxruntime"]))
+    """
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 2 and done.stderr.endswith("install it with `pip install onnx-ir`\n"), done.stderr
 
 
 @pytest.mark.parametrize(("listed", "message"), [([], "did not start"), (["CUDAExecutionProvider"], "took no node")])

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import onnx
 import pytest
+from onnx import helper, numpy_helper
 from planted_faults import (
     TO_TEN_BITS,
     TOWER_FEED,
@@ -16,13 +17,14 @@ from planted_faults import (
     refuses,
     rename,
     sound,
+    times,
     tower,
     wrong,
 )
 
 import onnx_opt
 from onnx_opt import _models
-from onnx_opt.diagnosis import OnnxRuntime, weights
+from onnx_opt.diagnosis import OnnxRuntime, cases
 
 HEAD = "g (float[n,8] h0) => (float[n,8] y)"
 BODIES = {
@@ -68,12 +70,15 @@ def test_a_fault_of_the_node_around_a_body(kind):
     onnx.checker.check_model(found.reproducer, full_check=True)
 
 
-def test_sequences():
+def test_sequences(tmp_path):
     model = parse(f"""{HEAD} {{
         [split] parts = SplitToSequence<axis=1>(h0) one = Constant<value_int=1>() [pick] p = SequenceAt(parts, one)
         more = SequenceInsert(parts, p) fewer = SequenceErase(more, one) y = ConcatFromSequence<axis=1>(fewer) }}""")
     assert_sound(model)
-    assert len(expect(planted(wrong("pick")), "pick", model=model).feed["parts"]) == 8
+    found = expect(planted(wrong("pick")), "pick", model=model)
+    assert len(found.feed["parts"]) == 8
+    feed_file = found.save(tmp_path / "bug.onnx")
+    assert onnx_opt.diagnose(tmp_path / "bug.onnx", planted(wrong("pick")), feed_file).node == "pick"
 
 
 def test_a_later_output_of_a_node():
@@ -134,6 +139,62 @@ def test_strings_and_a_standard_operator_that_the_reference_lacks():
     expect(planted(wrong("flip")), "flip", model=model, feed=feed)
 
 
+def sparse(name):
+    values = numpy_helper.from_array(np.float32([2, 3]), name)
+    return helper.make_sparse_tensor(values, numpy_helper.from_array(np.array([1, 5])), [8])
+
+
+def test_sparse_weights_stay_sparse():
+    model = parse(f"{HEAD} {{ e = Exp(h0) [shift] s = Sum(e, w, k) y = Neg(s) }}")
+    model.graph.sparse_initializer.append(sparse("w"))
+    model.graph.node.insert(0, helper.make_node("Constant", [], ["k"], sparse_value=sparse("k")))
+    assert_sound(model)
+    found = onnx_opt.diagnose(model, planted(wrong("shift")), TOWER_FEED)
+    graph = found.reproducer.graph
+    assert found.node == "shift" and graph.node[0] == model.graph.node[0] and len(graph.node) == 2
+    assert list(graph.sparse_initializer) == [sparse("w")] and not graph.initializer
+
+
+def test_an_output_of_maps():
+    model = parse("g (float[n,8] h0) => () { [grow] e = Exp(h0) }")
+    model.opset_import.add(domain="ai.onnx.ml", version=3)
+    model.graph.node.append(
+        helper.make_node("ZipMap", ["e"], ["y"], "zip", None, "ai.onnx.ml", classlabels_int64s=range(8))
+    )
+    scores = helper.make_map_type_proto(
+        onnx.TensorProto.INT64, helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, [])
+    )
+    model.graph.output.add(name="y", type=helper.make_sequence_type_proto(scores))
+    assert assert_sound(model).unchecked == ("zip",)
+    expect(planted(wrong("grow")), "grow", model=model)
+    assert (
+        expect(planted(refuses(has("zip"))), "zip", "error", model=model).reproducer.graph.output == model.graph.output
+    )
+
+
+def test_text_that_is_not_utf8_reaches_the_runtime_unchanged(caplog):
+    model = parse(f'{HEAD} {{ e = Exp(h0) [odd] y = local.Odd<blob="XX", words=["XX"]>(e) }}')
+    model.doc_string = model.graph.doc_string = model.graph.node[1].doc_string = "XX"
+    model = onnx.load_from_string(model.SerializeToString().replace(b"XX", b"\xff\xfe"))
+    found = onnx_opt.diagnose(model, planted(refuses(has("odd"))), TOWER_FEED)
+    assert list(found.reproducer.graph.node) == [model.graph.node[1]] and not caplog.records
+
+
+def test_the_first_run_gets_the_model_as_it_is():
+    model, seen = tower(), []
+    model.graph.node.reverse()
+    assert_sound(model, run=lambda given, feed: seen.append(given) or sound(given, feed))
+    assert seen[0] == model
+
+
+def test_a_function_that_is_called_without_an_optional_input_or_an_attribute():
+    model = parse(f"""{HEAD} {{ [outer] y = local.Bound(h0) }}
+        <domain: "local", opset_import: ["" : 18]>
+        Bound <slope> (a, low) => (r) {{ [inner] c = Clip(a, low) r = LeakyRelu<alpha: float = @slope>(c) }}""")
+    assert_sound(model)
+    assert "inside node 'outer'" in str(expect(planted(wrong("inner")), "inner", model=model))
+
+
 def test_external_data_and_seeded_inputs(tmp_path):
     onnx.save(tower(), tmp_path / "m.onnx", save_as_external_data=True, size_threshold=0)
     found = onnx_opt.diagnose(tmp_path / "m.onnx", planted(wrong("dense2")))
@@ -144,7 +205,7 @@ def test_a_model_past_the_size_of_one_message(monkeypatch, tmp_path):
     text = f'{HEAD} {{ a = MatMul(h0, up) [down] y = Einsum<equation="na,ab->nb">(a, w) }}'
     model = parse(text, up=normal(8, 64), w=normal(64, 8))
     monkeypatch.setattr(_models, "MESSAGE_LIMIT", 1500)
-    monkeypatch.setattr(weights, "LARGE_WEIGHT", 100)
+    monkeypatch.setattr(cases, "LARGE_WEIGHT", 100)
     assert_sound(model, run=OnnxRuntime())
     expect(planted(wrong("down", TO_TEN_BITS, operands=(0, 1))), "down", "tf32", model=model)
     found = expect(planted(wrong("down")), "down", model=model)
@@ -200,6 +261,22 @@ def test_a_sound_runtime_on_an_ill_conditioned_model(kind, optimize):
         codes=(normal(8, 8) * 35).astype(np.int8),
     )
     assert_sound(model, {"h0": normal(100, 8)}, partial(sound, optimize=optimize))
+
+
+@pytest.mark.parametrize(
+    ("node", "error", "accepted"),
+    [
+        ("Softsign(h0)", times(1.00003), False),
+        ('Resize<mode="linear">(h0, , scales)', times(1.00003), True),
+        ("Softsign(tiny)", "k = Constant<value_float=3e-7>() new = Add(old, k)", False),
+        ("Tanh(tiny)", "k = Constant<value_float=3e-7>() new = Add(old, k)", True),
+    ],
+)
+def test_the_operator_table_says_which_kernels_may_err_more(node, error, accepted):
+    text = f"g (float[3,8] h0, float[3,8] tiny) => (float[3,n] y) {{ [kernel] y = {node} }}"
+    feed = {**TOWER_FEED, "tiny": normal(3, 8) / 1e4}
+    found = onnx_opt.diagnose(parse(text, scales=np.float32([1, 2])), planted(wrong("kernel", error)), feed)
+    assert found.ok is accepted, str(found)
 
 
 def test_a_narrowed_end_of_a_slice_is_no_fault_and_hides_none():

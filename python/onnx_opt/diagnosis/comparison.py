@@ -9,12 +9,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import onnx
+import onnx_ir as ir
 
 from . import reference
-from .cuts import Case
-from .jitter import jittered_runs
-from .slack import SLACK, is_close, is_one_pass_variance, relative_errors
+from .cases import Case
+from .graph import Graph, names
+from .perturbation import jittered_runs
+from .tolerance import SLACK, is_close, is_one_pass_variance, relative_errors
 from .values import Values, describe, is_float
 
 _JITTER_MULTIPLE = 4
@@ -70,16 +71,15 @@ def _has_other_sizes(want: object, got: object) -> bool:
     return isinstance(want, list) and isinstance(got, list) and len(want) != len(got)
 
 
-def _cancels(case: Case, node: onnx.NodeProto | None, want: object, got: object) -> bool:
-    if node is None or not node.input:
+def _cancels(case: Case, node: ir.Node | None, want: object, got: object) -> bool:
+    if node is None or not (inputs := names(node.inputs)):
         return False
-    return is_one_pass_variance(node, case.feed.get(node.input[0]), want, got)
+    return is_one_pass_variance(node, case.feed.get(inputs[0]), want, got)
 
 
-def compare(case: Case, got: Values) -> Difference | None:
-    """The first of the case's outputs that `got` has wrong. Raises ValueError where the reference cannot run it."""
-    want = reference.run(case)
-    producers = {name: node for node in case.model.graph.node for name in node.output}
+def compare(case: Case, got: Values, graph: Graph) -> Difference | None:
+    """The first output that `got` has wrong, of a case cut from `graph`. Raises ValueError if the reference fails."""
+    want, producers = reference.run(case), graph.producers
     far = [name for name in want if name not in got or not is_close(want[name], got[name], producers.get(name))]
     far = [name for name in far if not _cancels(case, producers.get(name), want[name], got.get(name))]
     if not far:

@@ -11,23 +11,21 @@ import numpy as np
 from onnx import helper
 
 import onnx_opt
+from onnx_opt import _core
 from onnx_opt._models import AnyModel, AnyPath, open_model
+from onnx_opt._values import from_plain
 
-from . import remedies, wording
-from .cuts import Case
-from .declarations import element_type
-from .feeds import read_feed
-from .finding import Finding, first_fault
+from . import messages, serde, workarounds
+from .cases import Case, open_case
+from .graph import label, position
+from .localization import Finding, first_fault
 from .precision import find_cause
-from .private_files import permissions_of
+from .reduction import MOST_NEEDED_NODES
 from .result import Cause, Diagnosis
-from .search import MOST_NEEDED_STEPS
-from .steps import label
 from .storage import load_model
-from .suspect import Declined, Runner, Suspect, description_of, simplest_model
 from .trials import Kind, Trials
-from .values import copy_of
-from .weights import lightened, restored
+from .under_test import Declined, Runner, RuntimeUnderTest, description_of, simplest_model
+from .values import Values, copy_of, element_type
 
 
 def diagnose(model: AnyModel, run: Runner, feed: Mapping[str, Any] | AnyPath | None = None) -> Diagnosis:
@@ -35,7 +33,7 @@ def diagnose(model: AnyModel, run: Runner, feed: Mapping[str, Any] | AnyPath | N
 
     Args:
         model: A ModelProto, bytes or a path. It is never changed.
-        run: The runtime under suspicion. `run(model, feed)` gets a ModelProto, which is often a part of `model`, and
+        run: The runtime under test. `run(model, feed)` gets a ModelProto, which is often a part of `model`, and
             returns its outputs by name or as a list in the model's order. What it raises counts as a fault.
         feed: The inputs by name, which are never changed, or an .npz or a folder of input_N.pb. By default seeded.
 
@@ -49,57 +47,56 @@ def diagnose(model: AnyModel, run: Runner, feed: Mapping[str, Any] | AnyPath | N
         feed = onnx_opt.make_feed(model)
     with suppress(onnx_opt.UnsupportedError):
         onnx_opt.run(model, feed)
-    sources = permissions_of(_files_of(model, feed))
-    with lightened(load_model(model)) as light:
-        try:
-            return replace(_diagnose(Case(light, read_feed(feed, light)), run), _sources=sources)
-        except UnicodeDecodeError as error:
-            # protobuf reads such a name as bytes, but cannot write it into a cut.
-            raise ValueError(f"the model's name {error.object!r} is not UTF-8; rename it to diagnose") from error
+    values, sources = _read(model, feed)
+    with serde.plain_errors(), open_case(load_model(model), values) as whole:
+        return replace(_diagnose(whole, run), _sources=sources)
 
 
-def _files_of(model: AnyModel, feed: Mapping[str, Any] | AnyPath) -> list[Path]:
-    files = open_model(model).source_files() if isinstance(model, str | os.PathLike) else []
-    return files if isinstance(feed, Mapping) else [*files, Path(feed)]
+def _read(model: AnyModel, feed: Mapping[str, Any] | AnyPath) -> tuple[Values, tuple[Path, ...]]:
+    """A copy of the feed in the types that the model declares, and the files that both come from."""
+    opened = open_model(model)
+    files = opened.source_files() if isinstance(model, str | os.PathLike) else []
+    files += [] if isinstance(feed, Mapping) else [Path(feed)]
+    values = from_plain(_core.read_feed(opened, feed), opened.input_names())
+    return values, tuple(file.absolute() for file in files)
 
 
 def _diagnose(whole: Case, run: Runner) -> Diagnosis:
-    suspect = Suspect(run)
-    trials = Trials(whole, suspect)
+    runtime = RuntimeUnderTest(run)
+    trials = Trials(whole, runtime)
     finding = first_fault(trials)
-    runtime = description_of(run)
-    unchecked = tuple(label(trials.steps.nodes[step]) for step in sorted(trials.unchecked))
+    description = description_of(run)
+    unchecked = tuple(map(label, trials.unchecked_in(trials.whole)))
     if finding is None:
-        amplifier = None if trials.amplifier is None else trials.steps.nodes[trials.amplifier]
-        text = wording.sound(runtime, amplifier, trials.output_error) + wording.unchecked(unchecked)
-        if trials.refuses_to_open:
+        text = messages.sound(description, trials.amplifier, trials.output_error) + messages.unchecked(unchecked)
+        if trials.refuses_exposing:
             text.append("Only the outputs were compared, as it does not run the model with all values exposed.")
-        return Diagnosis(ok=True, unchecked=unchecked, runs=suspect.calls, text=wording.paragraph(text))
+        return Diagnosis(ok=True, unchecked=unchecked, runs=runtime.calls, text=messages.paragraph(text))
 
     reproducer = _completed(finding)
     cause, notes = _cause(finding)
-    cures, decomposition_notes = remedies.try_decomposition(finding, whole)
-    notes += remedies.try_exposing(finding) + remedies.try_static_sizes(finding) + decomposition_notes
+    cures, decomposition_notes = workarounds.try_decomposition(finding, whole)
+    notes += workarounds.try_exposing(finding) + workarounds.try_static_sizes(finding) + decomposition_notes
     if trials.symptom(trials.whole) is None:
         notes.append("On this feed the model's own outputs do not show the fault.")
     if not _fails_again(finding, reproducer):
         notes.append("The fault comes and goes: the reproducer ran rightly when it was tried again.")
-    if len(finding.symptom.cut.steps) > MOST_NEEDED_STEPS:
-        notes.append(f"The fault needs over {MOST_NEEDED_STEPS} nodes, so the reproducer may not be the smallest.")
-    if cause == "error" and finding.blame.step == 0 and not finding.within and _fails_on_anything(suspect):
+    if len(finding.symptom.cut.nodes) > MOST_NEEDED_NODES:
+        notes.append(f"The fault needs over {MOST_NEEDED_NODES} nodes, so the reproducer may not be the smallest.")
+    node = finding.blame.node
+    if cause == "error" and node and position(node) == 0 and not finding.within and _fails_on_anything(runtime):
         notes.append("The runtime also fails on a model of one Add, so check how it is set up.")
-    node = None if finding.blame.step is None else finding.trials.steps.nodes[finding.blame.step]
     return Diagnosis(
         ok=False,
         node=None if node is None else label(node),
         op_type=None if node is None else node.op_type,
         cause=cause,
-        reproducer=restored(reproducer.model),
+        reproducer=reproducer.with_weights(),
         feed={name: copy_of(value) for name, value in reproducer.feed.items()},
         decomposition_cures=cures,
         unchecked=unchecked,
-        runs=suspect.calls,
-        text=wording.paragraph(wording.fault(runtime, finding, cause, reproducer) + notes),
+        runs=runtime.calls,
+        text=messages.paragraph(messages.fault(description, finding, cause, reproducer) + notes),
     )
 
 
@@ -122,7 +119,7 @@ def _completed(finding: Finding) -> Case:
     for output in case.model.graph.output:
         tensor = output.type.tensor_type
         if output.type.WhichOneof("value") in (None, "tensor_type") and not tensor.HasField("shape"):
-            value = trials.cutter.values.get(output.name, like)
+            value = trials.cutter.recorded.get(output.name, like)
             element = tensor.elem_type or element_type(value)
             output.type.CopyFrom(helper.make_tensor_type_proto(element, [None] * value.ndim))
     return case
@@ -130,11 +127,11 @@ def _completed(finding: Finding) -> Case:
 
 def _fails_again(finding: Finding, reproducer: Case) -> bool:
     trials = finding.trials
-    return trials.judge(finding.symptom.cut, reproducer, trials.suspect.run(reproducer)) is not None
+    return trials.judge(finding.symptom.cut, reproducer, trials.runtime.run(reproducer)) is not None
 
 
-def _fails_on_anything(suspect: Suspect) -> bool:
+def _fails_on_anything(runtime: RuntimeUnderTest) -> bool:
     try:
-        return suspect.run(Case(simplest_model(), {"x": np.ones(2, np.float32)})).error is not None
+        return runtime.run(Case(simplest_model(), {"x": np.ones(2, np.float32)})).error is not None
     except Declined:
         return False

@@ -1,22 +1,21 @@
 """Tells low precision from a wrong result.
 
 The verifier asks whether an error has the size of TF32's or float16's, and a small wrong factor has that size too.
-Here the digits of the outputs and further runs of the suspect settle it.
+Here the digits of the outputs and further runs of the runtime settle it.
 """
 
 import numpy as np
 
 from . import reference
+from .cases import Case
 from .comparison import compare
-from .cuts import Case
-from .jitter import with_operands
+from .graph import has_trait
+from .perturbation import with_operands
 from .result import Cause
-from .slack import relative_errors
+from .tolerance import relative_errors
 from .trials import Kind, Symptom, Trials
 from .values import Array, Values, describe, identical, tensors_of
 
-# One product, whose factors are the node's own operands.
-_PRODUCTS = ("MatMul", "Gemm", "Conv", "ConvTranspose", "Einsum")
 # Long sums in 16 bits err by more than one rounding, but not by more than this share of the result.
 _LARGEST_16_BIT_ERROR = 2.0**-5
 # With fewer inexact elements than this, a wrong result could have few digits by chance.
@@ -61,8 +60,8 @@ def _error(want: Values, got: Values, name: str) -> float:
 
 
 def _is_right(trials: Trials, case: Case) -> bool:
-    reply = trials.suspect.run(case)
-    return reply.error is None and compare(case, reply.outputs) is None
+    reply = trials.runtime.run(case)
+    return reply.error is None and compare(case, reply.outputs, trials.graph) is None
 
 
 def _past_float16(case: Case) -> Case:
@@ -92,10 +91,10 @@ def _is_systematic(expected: Array, actual: Array) -> bool:
 
 def find_cause(trials: Trials, symptom: Symptom) -> tuple[Cause, list[str]]:
     """The cause of wrong outputs, and notes on it."""
-    if symptom.kind is not Kind.WRONG_VALUES or symptom.difference is None or symptom.cut.steps & trials.unchecked:
+    if symptom.kind is not Kind.WRONG_VALUES or symptom.difference is None or trials.unchecked_in(symptom.cut):
         return "wrong-result", []
     case, name, opinion = trials.case(symptom.cut), symptom.difference.output, symptom.difference.cause
-    got, want, half = trials.suspect.run(case).outputs, reference.run(case), reference.run(case, "float16")
+    got, want, half = trials.runtime.run(case).outputs, reference.run(case), reference.run(case, "float16")
     if describe(got.get(name)) != describe(want[name]):
         return "wrong-result", []
     error, actual, expected = _error(want, got, name), _floats(got[name]), _floats(want[name])
@@ -114,8 +113,9 @@ def find_cause(trials: Trials, symptom: Symptom) -> tuple[Cause, list[str]]:
     if identical(_in_float16(actual), actual) and inexact >= (_TELLING_ELEMENTS if opinion == "wrong-result" else 1):
         return "float16", []
 
-    nodes = [trials.steps.nodes[step] for step in symptom.cut.steps]
-    one_product = len(nodes) == 1 and nodes[0].op_type in _PRODUCTS
+    nodes = symptom.cut.nodes
+    # The factors of a lone product are the node's own operands.
+    one_product = len(nodes) == 1 and has_trait(nodes[0], "product")
     multiplies = one_product or not identical(reference.run(case, "tf32")[name], want[name])
     # Operands that have few digits already lose nothing to rounding.
     exact = with_operands(case, _in_ten_bits)
@@ -129,7 +129,7 @@ def find_cause(trials: Trials, symptom: Symptom) -> tuple[Cause, list[str]]:
     # They do not help where values inside the cut are rounded too.
     if not multiplies:
         return "float16" if _error(half, got, name) <= error / 4 else "wrong-result", []
-    rounds_inside = not one_product or (nodes[0].op_type == "Einsum" and len(nodes[0].input) > 2)
+    rounds_inside = not one_product or (nodes[0].op_type == "Einsum" and len(nodes[0].inputs) > 2)
     if rounds_inside and not _is_systematic(expected, actual):
         return "tf32" if opinion == "tf32" else "float16", []
     return "wrong-result", []

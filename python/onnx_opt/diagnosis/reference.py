@@ -4,18 +4,17 @@ from typing import Any, Literal
 
 import onnx_opt
 
-from .cuts import Case
+from .cases import Case
 from .values import Values
-from .weights import readable
 
 
 def run(case: Case, precision: Literal["strict", "tf32", "float16"] = "strict") -> Values:
-    with readable(case.model) as model:
+    with case.readable() as model:
         return onnx_opt.run(model, case.feed, precision=precision)
 
 
 def failure(case: Case, outputs: Values) -> dict[str, Any] | None:
     """The verifier's `failure` where these outputs are not the case's within its rounding noise."""
-    with readable(case.model) as model:
+    with case.readable() as model:
         report = onnx_opt.verify(model, feed=case.feed, expected=outputs)
     return report["failure"] if report["status"] == "failed" else None

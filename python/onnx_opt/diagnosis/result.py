@@ -1,14 +1,15 @@
 """What `diagnose` returns."""
 
 import os
+import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 import onnx
 
-from .feeds import save_feed
-from .private_files import Permission, staged
+from onnx_opt import _core
+
 from .storage import save_model
 from .values import Values
 
@@ -36,7 +37,7 @@ class Diagnosis:
     runs: int = 0
     """How often the runtime was called."""
     text: str = field(default="", repr=False)
-    _sources: tuple[Permission, ...] = field(default=(), repr=False, compare=False)
+    _sources: tuple[Path, ...] = field(default=(), repr=False, compare=False)
 
     def __str__(self) -> str:
         return self.text
@@ -48,7 +49,9 @@ class Diagnosis:
         """
         if self.reproducer is None or self.feed is None:
             raise ValueError("no fault was found, so there is no reproducer to save")
-        with staged(Path(path), self._sources) as draft:
-            save_model(self.reproducer, draft)
-            save_feed(self.feed, Path(f"{draft}.inputs.npz"))
-        return Path(f"{os.fspath(path)}.inputs.npz")
+        feed_file = Path(f"{os.fspath(path)}.inputs.npz")
+        with tempfile.TemporaryDirectory(prefix="onnx-opt-", dir=feed_file.parent) as folder:
+            save_model(self.reproducer, Path(folder, Path(path).name))
+            # The model comes after its data.
+            _core.publish_reproducer(sorted(Path(folder).iterdir(), reverse=True), self.feed, feed_file, self._sources)
+        return feed_file

@@ -1,15 +1,15 @@
 """Models on their way to and from files."""
 
+import math
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import onnx
+import onnx_ir as ir
 
 from onnx_opt._models import AnyModel, AnyPath, open_model, serialized, to_proto
-
-from .weights import moved_to
 
 # Runtimes want shapes and axes in the model itself.
 _LEAST_EXTERNAL_ELEMENTS = 256
@@ -35,6 +35,25 @@ def load_model(model: AnyModel) -> onnx.ModelProto:
     return to_proto(open_model(model))
 
 
+def with_external_data(model: onnx.ModelProto, data: Path, least_elements: int) -> onnx.ModelProto:
+    """The model with its larger weights in the file `data`. It is not changed, and they are not copied in memory."""
+    weights = model.graph.initializer
+    large = [
+        ir.tensor(weight)
+        for weight in weights
+        if math.prod(weight.dims) >= least_elements and weight.HasField("raw_data")
+    ]
+    if not large:
+        return model
+    stored = ir.external_data.convert_tensors_to_external(large, data.parent, data.name)
+    external = {tensor.name: ir.serde.serialize_tensor(tensor) for tensor in stored}
+    # Field by field, since protobuf does not give back the memory of what is cleared after a copy.
+    graph = {field.name: value for field, value in model.graph.ListFields()}
+    graph["initializer"] = [external.get(weight.name, weight) for weight in weights]
+    header = {field.name: value for field, value in model.ListFields() if field.name != "graph"}
+    return onnx.ModelProto(graph=onnx.GraphProto(**graph), **header)
+
+
 def save_model(model: onnx.ModelProto, path: Path) -> None:
     """Weights go to `<path>.data` where the model does not fit one message."""
     if not _is_binary(path):
@@ -44,7 +63,7 @@ def save_model(model: onnx.ModelProto, path: Path) -> None:
     if message is not None:
         path.write_bytes(message)
         return
-    light = moved_to(path.with_name(f"{path.name}.data"), model, _LEAST_EXTERNAL_ELEMENTS)
+    light = with_external_data(model, path.with_name(f"{path.name}.data"), _LEAST_EXTERNAL_ELEMENTS)
     path.write_bytes(light.SerializeToString())
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import onnx_ir as ir
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -32,6 +33,10 @@ def is_text(tensor: Array) -> bool:
 def is_float(tensor: Array) -> bool:
     # By name, as bfloat16 and the 8-bit floats are not numpy's own.
     return "float" in tensor.dtype.name
+
+
+def element_type(tensor: Array) -> ir.DataType:
+    return ir.DataType.STRING if is_text(tensor) else ir.DataType.from_numpy(tensor.dtype)
 
 
 def identical(a: object, b: object) -> bool:

@@ -6,7 +6,7 @@ from types import ModuleType
 import onnx
 from onnx import TensorProto
 
-from ..suspect import Declined, RuntimeUnavailable
+from ..under_test import Declined, RuntimeUnavailable
 
 # numpy lacks these, so they cross to a runtime as their bits.
 _AS_BITS = ("BFLOAT16", "FLOAT8")

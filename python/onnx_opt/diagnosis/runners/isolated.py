@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 
 from ..storage import load_model, portable
-from ..suspect import Runner, RuntimeUnavailable, by_name, description_of
+from ..under_test import Runner, RuntimeUnavailable, by_name, description_of
 from ..values import Values, identical, tensors_of
 
 # multiprocessing's own ways to start a child either copy the parent's threads or run its main script again.

@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 
 from ..storage import portable
-from ..suspect import Declined, RuntimeUnavailable, simplest_model
+from ..under_test import Declined, RuntimeUnavailable, simplest_model
 from ..values import Array, Values
 from .bindings import import_runtime, types_as_bits
 

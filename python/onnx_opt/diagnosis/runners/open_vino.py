@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 
 from ..storage import portable
-from ..suspect import Declined, RuntimeUnavailable
+from ..under_test import Declined, RuntimeUnavailable
 from ..values import Values
 from .bindings import import_runtime, types_as_bits
 

@@ -1,26 +1,16 @@
 """How far a sound kernel's result may lie from the reference's, for the approximations that runtimes make."""
 
 import numpy as np
-import onnx
-from onnx import helper
+import onnx_ir as ir
 
-from .steps import is_standard, subgraphs
+from .graph import has_trait, is_standard, subgraphs
 from .values import Array, describe, identical, is_text, tensors_of
 
 # As shares of a tensor's largest element.
 SLACK = {"float16": 2.0**-9, "bfloat16": 2.0**-6, "float32": 2.0**-18, "float64": 2.0**-36}
-# Sound kernels for these round coordinates, go through a transform, or repeat their approximations.
+# For operators with the trait "rough", in float32.
 _ROUGH_SLACK = 2.0**-14
-_ROUGH = (
-    *("Conv", "ConvTranspose", "DeformConv", "Resize", "Upsample", "RoiAlign", "GridSample", "AffineGrid", "Range"),
-    *("DFT", "STFT", "BlackmanWindow", "HammingWindow", "HannWindow", "Det", "LSTM", "GRU", "RNN"),
-)
-# Sound kernels for these err by the last places of 1, however small the result.
-_ABSOLUTE = (
-    *("Sigmoid", "HardSigmoid", "HardSwish", "Swish", "Tanh", "Erf", "Gelu", "Mish", "Softplus", "Elu", "Selu", "Celu"),
-    *("Log", "LogSoftmax", "ReduceLogSum", "ReduceLogSumExp", "Sin", "Cos", "Sinh", "Asinh", "Acosh", "Atanh"),
-    *("LSTM", "GRU", "RNN"),
-)
+# For operators with the trait "absolute_error".
 _LEAST_ABSOLUTE_SCALE = 1 / 8
 # As in the verifier: a larger element is often a mask, and sets no scale for the others.
 _ORDINARY_MAGNITUDE = 4096
@@ -49,7 +39,7 @@ def _same_but_for_sentinels(want: Array, got: Array) -> bool:
     return bool(np.all((got == want) | ((got == narrowed) & ((want > 2**62) | (want < -(2**62))))))
 
 
-def is_close(want: object, got: object, producer: onnx.NodeProto | None = None) -> bool:
+def is_close(want: object, got: object, producer: ir.Node | None = None) -> bool:
     """Whether `got` is within the slack that any sound kernel for `producer` is allowed."""
     if identical(want, got):
         return True
@@ -62,33 +52,32 @@ def is_close(want: object, got: object, producer: onnx.NodeProto | None = None) 
         return False
     slack, least_scale = SLACK[dtype], 0.0
     if producer is not None:
-        # What a subgraph or a function holds may be any of them.
-        compound = not is_standard(producer) or any(True for _ in subgraphs(producer))
-        if dtype == "float32" and (compound or is_standard(producer, *_ROUGH)):
+        # What a subgraph or a function holds may be any operator.
+        compound = producer.domain or subgraphs(producer)
+        if dtype == "float32" and (compound or has_trait(producer, "rough")):
             slack = _ROUGH_SLACK
-        if is_standard(producer, *_ABSOLUTE):
+        if has_trait(producer, "absolute_error"):
             least_scale = _LEAST_ABSOLUTE_SCALE
     return bool(relative_errors(want, got, least_scale).max(initial=0) <= slack)
 
 
-def _variance_terms(node: onnx.NodeProto, x: Array) -> Array | None:
+def _variance_terms(node: ir.Node, x: Array) -> Array | None:
     """The operand of a normalization, as the rows that each have their own variance."""
-    attributes = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
     if is_standard(node, "LayerNormalization"):
-        return x.reshape(int(np.prod(x.shape[: attributes.get("axis", -1)])), -1)
-    if is_standard(node, "InstanceNormalization", "GroupNormalization"):
-        return x.reshape(x.shape[0] * attributes.get("num_groups", x.shape[1]), -1)
+        return x.reshape(int(np.prod(x.shape[: node.attributes.get_int("axis", -1)])), -1)
+    if is_standard(node, "InstanceNormalization") or is_standard(node, "GroupNormalization"):
+        return x.reshape(x.shape[0] * node.attributes.get_int("num_groups", x.shape[1]), -1)
     return None
 
 
-def is_one_pass_variance(node: onnx.NodeProto, x: object, want: object, got: object) -> bool:
+def is_one_pass_variance(node: ir.Node, x: object, want: object, got: object) -> bool:
     """ONNX's function bodies take a variance as mean(x*x) - mean(x)**2, which cancels where the mean is large."""
     if not isinstance(x, np.ndarray) or not x.size or not describe(x) == describe(want) == describe(got):
         return False
     rows = _variance_terms(node, x.astype(np.float64))
     if rows is None:
         return False
-    epsilon = next((attribute.f for attribute in node.attribute if attribute.name == "epsilon"), 1e-5)
+    epsilon = node.attributes.get_float("epsilon", 1e-5)
     with np.errstate(all="ignore"):
         lost = 2.0**-22 * np.sqrt(rows.shape[1]) * rows.mean(1) ** 2 / (rows.var(1) + epsilon)
     errors = relative_errors(want, got).reshape(rows.shape).max(1)

@@ -1,15 +1,18 @@
-"""Narrows a failing cut to the fewest steps that still fail. Every answer is a cut that was run and failed."""
+"""Narrows a failing cut to the fewest nodes that still fail. Every answer is a cut that was run and failed."""
 
 import re
 from collections.abc import Callable
 from difflib import SequenceMatcher
 
+import onnx_ir as ir
+
 from .cuts import Cut
-from .opened import may_be_undefined
+from .graph import position
+from .intermediates import may_be_undefined
 from .trials import Kind, Symptom, Trials
 
-# A fault that needs more steps than this is left less than minimal, as each step costs a bisection.
-MOST_NEEDED_STEPS = 24
+# A fault that needs more nodes than this is left less than minimal, as each node costs a bisection.
+MOST_NEEDED_NODES = 24
 
 Accepts = Callable[[Symptom], bool]
 
@@ -40,7 +43,7 @@ def any_fault(whole: Symptom | None) -> Accepts:
 
 
 def failing(trials: Trials, cut: Cut, accepts: Accepts) -> Symptom | None:
-    symptom = trials.symptom(cut) if cut.steps else None
+    symptom = trials.symptom(cut) if cut.nodes else None
     return symptom if symptom is not None and accepts(symptom) else None
 
 
@@ -55,63 +58,63 @@ def _shortest(fails: Callable[[int], Symptom | None], passing: int, length: int,
     return length, found
 
 
-def around(trials: Trials, step: int, accepts: Accepts) -> Symptom | None:
-    """A failing cut that ends in a step which was seen to be wrong with all values exposed."""
-    earlier = trials.steps.nearest_first([step], range(step))
-    for count in (0, 8, step):
-        if symptom := failing(trials, Cut.of([step, *earlier[:count]]), accepts):
+def around(trials: Trials, node: ir.Node, accepts: Accepts) -> Symptom | None:
+    """A failing cut that ends in a node which was seen to be wrong with all values exposed."""
+    earlier = trials.graph.nearest_first([node], trials.graph.nodes[: position(node)])
+    for count in (0, 8, len(earlier)):
+        if symptom := failing(trials, Cut.of([node, *earlier[:count]]), accepts):
             return symptom
     return None
 
 
 def shortest_prefix(trials: Trials, found: Symptom, accepts: Accepts) -> Symptom:
-    order = sorted(found.cut.steps)
-    return _shortest(lambda n: failing(trials, Cut.of(order[:n]), accepts), 0, len(order), found)[1]
+    nodes = found.cut.nodes
+    return _shortest(lambda n: failing(trials, Cut(nodes[:n]), accepts), 0, len(nodes), found)[1]
 
 
 def in_pieces(trials: Trials) -> Symptom | None:
-    """A fault that later steps mask, and that exposing every value prevents.
+    """A fault that later nodes mask, and that exposing every value prevents.
 
-    Leaving out each third step breaks the model into short pieces, and keeps any two steps together in one of three.
+    Leaving out each third node breaks the model into short pieces, and keeps any two nodes together in one of three.
     """
-    defined = [step for step in range(len(trials.steps)) if not may_be_undefined(trials.cutter, step)]
-    for offset in range(3) if len(trials.steps) > 2 else ():
-        cut = Cut.of(step for step in defined if step % 3 != offset)
+    defined = [node for node in trials.graph.nodes if not may_be_undefined(trials.cutter, node)]
+    for offset in range(3) if len(trials.graph.nodes) > 2 else ():
+        cut = Cut.of(node for node in defined if position(node) % 3 != offset)
         if symptom := failing(trials, cut, lambda other: other.kind is Kind.WRONG_VALUES):
             return symptom
     return None
 
 
-def shrink(trials: Trials, found: Symptom, needed: list[int]) -> Symptom:
-    """Starts from steps that are `needed`, and finds one more in each round."""
+def shrink(trials: Trials, found: Symptom, needed: list[ir.Node]) -> Symptom:
+    """Starts from nodes that are `needed`, and finds one more in each round."""
     accepts = same_fault(found)
-    candidates: list[int] = []
+    candidates: list[ir.Node] = []
 
     def with_nearest(count: int) -> Symptom | None:
         return failing(trials, Cut.of([*needed, *candidates[:count]]), accepts)
 
-    rest = found.cut.steps.difference(needed)
-    while rest and len(needed) < MOST_NEEDED_STEPS:
+    rest = list(found.cut.without(*needed).nodes)
+    while rest and len(needed) < MOST_NEEDED_NODES:
         if alone := with_nearest(0):
             found = alone
             break
         # Partners are mostly near, so the search gallops outward before it bisects.
-        candidates = trials.steps.nearest_first(needed, rest)
+        candidates = trials.graph.nearest_first(needed, rest)
         passing, count = 0, 1
         while count < len(candidates) and not with_nearest(count):
             passing, count = count, count * 4
         count = min(count, len(candidates))
         count, found = _shortest(with_nearest, passing, count, with_nearest(count) or found)
         needed = [*needed, candidates[count - 1]]
-        rest = frozenset(candidates[: count - 1])
-    return _polish(trials, found, accepts) if len(found.cut.steps) <= MOST_NEEDED_STEPS else found
+        rest = candidates[: count - 1]
+    return _polish(trials, found, accepts) if len(found.cut.nodes) <= MOST_NEEDED_NODES else found
 
 
 def _polish(trials: Trials, found: Symptom, accepts: Accepts) -> Symptom:
-    """A step can hide a fault as well as cause it, so bisection may keep one too many."""
-    for step in sorted(found.cut.steps, reverse=True):
-        smaller = Cut(found.cut.steps - {step})
-        # A cut grows back where it cannot do without that step.
+    """A node can hide a fault as well as cause it, so bisection may keep one too many."""
+    for node in reversed(found.cut.nodes):
+        smaller = found.cut.without(node)
+        # A cut grows back where it cannot do without that node.
         if (symptom := failing(trials, smaller, accepts)) and symptom.cut == smaller:
             return _polish(trials, symptom, accepts)
     return found

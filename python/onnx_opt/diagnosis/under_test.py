@@ -1,4 +1,4 @@
-"""Calls the runtime under suspicion, and trusts it with nothing: it gets copies, and its outputs are copied."""
+"""Calls the runtime under test, and trusts it with nothing: it gets copies, and its outputs are copied."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -7,9 +7,8 @@ from typing import Any
 import onnx
 import onnx.parser
 
-from .cuts import Case
+from .cases import Case
 from .values import Values, copy_of, identical
-from .weights import restored
 
 # Takes a model and its feed. Returns the outputs by name, or as a list in the model's order.
 Runner = Callable[[onnx.ModelProto, Values], Any]
@@ -53,7 +52,7 @@ def by_name(returned: object, names: list[str]) -> Values:
     return dict(zip(names, map(copy_of, ordered), strict=True)) if len(ordered) == len(names) else {}
 
 
-class Suspect:
+class RuntimeUnderTest:
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
         self.calls = 0
@@ -61,7 +60,7 @@ class Suspect:
     def run(self, case: Case) -> Reply:
         self.calls += 1
         lent = {name: copy_of(value) for name, value in case.feed.items()}
-        model = restored(case.model)
+        model = case.with_weights()
         try:
             returned = self._runner(model, dict(lent))
             outputs = by_name(returned, [output.name for output in case.model.graph.output])

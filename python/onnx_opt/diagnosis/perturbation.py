@@ -5,15 +5,13 @@ from contextlib import suppress
 from functools import partial
 
 import numpy as np
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 
 from onnx_opt._models import copy_model
 
-from . import reference
-from .cuts import Case
-from .steps import is_standard
+from . import cases, reference
+from .cases import Case
 from .values import Array, Values
-from .weights import LARGE_WEIGHT, restore
 
 _LAST_PLACES = {"float16": 1, "bfloat16": 1, "float32": 8, "float64": 8}
 # Odd multipliers that hash an element's bits. Each serves two runs, in opposite directions.
@@ -21,16 +19,15 @@ _HASHES = (0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93)
 
 
 def with_operands(case: Case, change: Callable[[Array], Array], weight_limit: float = np.inf) -> Case:
-    """The case with each tensor of its feed, its initializers and its Constants changed."""
+    """The case with each tensor of its feed changed, and each float tensor of its initializers and its Constants."""
     model = copy_model(case.model)
-    constants = [node.attribute[0].t for node in model.graph.node if is_standard(node, "Constant")]
+    constants = [node.attribute[0].t for node in model.graph.node if node.op_type == "Constant" and node.attribute]
     for stored in [*model.graph.initializer, *constants]:
-        if stored.data_type and np.prod(stored.dims) < weight_limit:
-            restore(stored)
-            tensor = numpy_helper.to_array(stored)
-            if (changed := change(tensor)) is not tensor:
-                stored.CopyFrom(numpy_helper.from_array(changed, stored.name))
-    return Case(model, {name: change(x) if isinstance(x, np.ndarray) else x for name, x in case.feed.items()})
+        is_float = stored.data_type and helper.tensor_dtype_to_np_dtype(stored.data_type).name in _LAST_PLACES
+        if is_float and np.prod(stored.dims) < weight_limit:
+            stored.CopyFrom(numpy_helper.from_array(change(numpy_helper.to_array(stored, case.folder)), stored.name))
+    feed = {name: change(x) if isinstance(x, np.ndarray) else x for name, x in case.feed.items()}
+    return Case(model, feed, case.folder)
 
 
 def _moved(tensor: Array, multiplier: int, direction: int) -> Array:
@@ -55,4 +52,4 @@ def jittered_runs(case: Case) -> Iterator[Values]:
             move = partial(_moved, multiplier=multiplier, direction=direction)
             # A moved operand may turn into another size or index, and that run then says nothing.
             with suppress(ValueError):
-                yield reference.run(with_operands(case, move, LARGE_WEIGHT))
+                yield reference.run(with_operands(case, move, cases.LARGE_WEIGHT))

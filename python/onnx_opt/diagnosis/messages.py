@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 
-import onnx
+import onnx_ir as ir
 
-from .cuts import Case
-from .finding import Finding
+from . import serde
+from .cases import Case
+from .graph import label
+from .localization import Finding
 from .result import Cause
-from .steps import label
 from .trials import Kind
 from .values import describe
 
@@ -40,17 +41,17 @@ def _listed(items: Iterable[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def _node(node: onnx.NodeProto) -> str:
-    equations = [f" {attribute.s.decode()}" for attribute in node.attribute if attribute.name == "equation"]
-    kind = f"{node.op_type}{''.join(equations)}"
-    return f"node '{label(node)}' ({kind})" if node.name else f"the unnamed {kind} that gives '{label(node)}'"
+def _node(node: ir.Node) -> str:
+    equation = node.attributes.get_string("equation")
+    kind = f"{node.op_type} {equation}" if equation else node.op_type
+    return f"node '{label(node)}' ({kind})" if serde.name_of(node) else f"the unnamed {kind} that gives '{label(node)}'"
 
 
 def fault(runtime: str, finding: Finding, cause: Cause, reproducer: Case) -> list[str]:
-    steps, symptom, blame = finding.trials.steps, finding.symptom, finding.blame
-    node = "the model as a whole" if blame.step is None else _node(steps.nodes[blame.step])
+    symptom, blame = finding.symptom, finding.blame
+    node = "the model as a whole" if blame.node is None else _node(blame.node)
     node += "".join(f" inside {_node(outer)}" for outer in reversed(finding.within))
-    nodes = [f"{steps.nodes[step].op_type} '{label(steps.nodes[step])}'" for step in sorted(symptom.cut.steps)]
+    nodes = [f"{kept.op_type} '{label(kept)}'" for kept in symptom.cut.nodes]
     opset = next((o.version for o in reproducer.model.opset_import if o.domain in ("", "ai.onnx")), None)
     inputs = _listed(f"'{name}' {describe(value)}" for name, value in reproducer.feed.items())
     detail = " ".join(symptom.detail.split()).rstrip(".")
@@ -65,7 +66,7 @@ def fault(runtime: str, finding: Finding, cause: Cause, reproducer: Case) -> lis
     ]
 
 
-def sound(runtime: str, amplifier: onnx.NodeProto | None, output_error: float) -> list[str]:
+def sound(runtime: str, amplifier: ir.Node | None, output_error: float) -> list[str]:
     if amplifier is not None:
         return [
             f"{runtime} computes each node rightly.",
