@@ -13,9 +13,9 @@
 #include "graph/io/model_io.h"
 #include "graph/io/proto/export.h"
 #include "onnxopt/onnxopt.h"
-#include "passes/declarations.h"
-#include "passes/interface.h"
-#include "passes/verified_pipeline.h"
+#include "passes/pipeline/verified_pipeline.h"
+#include "passes/prepare/declarations.h"
+#include "passes/prepare/interface.h"
 
 namespace onnxopt {
 namespace {

@@ -11,7 +11,7 @@
 #include "graph/inference/inference.h"
 #include "graph/numbers.h"
 #include "onnxopt/onnxopt.h"
-#include "passes/declarations.h"
+#include "passes/prepare/declarations.h"
 #include "verify/inputs.h"
 
 namespace onnxopt {

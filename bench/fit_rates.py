@@ -1,4 +1,4 @@
-"""Fits the cost model's rates (einsum/rates.h) to ONNX Runtime's time on plans for random contractions.
+"""Fits the cost model's rates (target/onnxruntime/profile.cc) to ONNX Runtime's time on plans for random contractions.
 
 Run `./dev build sample_plans` first. A third of the contractions are held out, to judge the fit.
 """

@@ -108,10 +108,10 @@ absl::Status Save(const Plan& plan, const Problem& problem, const std::string& p
 
 // The estimate is linear in the rates, so setting one to 1 and the rest to 0 counts its units.
 std::vector<double> UnitsOfWork(const Plan& plan, const Problem& problem, PlanOptions options) {
-  options.rates.unfused_share = options.rates.unfused_swap_share = 0;
+  options.target.rates.unfused_share = options.target.rates.unfused_swap_share = 0;
   std::vector<double> units;
   for (const auto& [name, counted] : kRates) {
-    for (const auto& [other_name, rate] : kRates) options.rates.*rate = rate == counted ? 1 : 0;
+    for (const auto& [other_name, rate] : kRates) options.target.rates.*rate = rate == counted ? 1 : 0;
     units.push_back(Summarize(plan, problem, options).nanoseconds);
   }
   return units;
@@ -119,7 +119,7 @@ std::vector<double> UnitsOfWork(const Plan& plan, const Problem& problem, PlanOp
 
 absl::Status Sample(const std::string& folder, int count, Random random) {
   std::cout << "contraction\tfile";
-  for (const auto& [name, rate] : kRates) std::cout << "\t" << name << "=" << Rates().*rate;
+  for (const auto& [name, rate] : kRates) std::cout << "\t" << name << "=" << DefaultTarget().rates.*rate;
   for (int number = 0; number < count; ++number) {
     const Problem problem = DrawProblem(random);
     std::set<std::vector<double>> seen;
@@ -127,7 +127,7 @@ absl::Status Sample(const std::string& folder, int count, Random random) {
     for (int attempt = 0; attempt < 24 && seen.size() < 5; ++attempt) {
       PlanOptions options{.result_is_graph_output = true};
       for (const auto& [name, rate] : kRates)
-        options.rates.*rate *= attempt == 0 ? 1 : LogUniform(random, 0.03, 30);
+        options.target.rates.*rate *= attempt == 0 ? 1 : LogUniform(random, 0.03, 30);
       const Plan plan = MakePlan(problem, options);
       const std::vector<double> units = UnitsOfWork(plan, problem, options);
       if (Summarize(plan, problem, options).peak_elements > 1e7 || !seen.insert(units).second) continue;

@@ -1,5 +1,5 @@
 # Each layer is a folder and a target, and may include only the layers before it.
-set(ONNXOPT_LAYERS graph einsum runtime verify passes api tools python)
+set(ONNXOPT_LAYERS graph patterns target einsum runtime verify passes api tools python)
 
 # Makes the library onnxopt_<folder> from every source file below the calling folder.
 function(onnxopt_add_layer)

@@ -1,1 +1,1 @@
-onnxopt_add_layer(PUBLIC onnxopt_graph PRIVATE absl::node_hash_map)
+onnxopt_add_layer(PUBLIC onnxopt_target PRIVATE absl::node_hash_map)

@@ -1,4 +1,4 @@
-// Estimates the time of a step, in nanoseconds.
+// Asks the target for the time of a plan's steps, in nanoseconds.
 #pragma once
 
 #include <array>
@@ -22,9 +22,6 @@ inline Reader MatMulReader(const Layout& left, const Layout& right, bool is_left
   return is_left ? Reader::kLeft : Reader::kRight;
 }
 
-// Whether runtimes have a fast path for it: it moves one axis, and the others keep their order.
-bool MovesOneAxis(const Ints& perm);
-
 class CostModel {
  public:
   // What a step costs on top where it passes the limit on rank. No time comes near it.
@@ -37,6 +34,10 @@ class CostModel {
   double Count(const Layout& layout) const;
   double Count(const LabelSet& labels) const;
   bool MayBeEmpty(const Labels& labels) const { return (SetOf(labels) & may_be_empty_).any(); }
+  // Whether a MatMul over these batch and summed labels may be left to broadcast its batch.
+  bool CanBroadcastBatch(const Labels& labels) const {
+    return target_.multiplies_empty_batches || !MayBeEmpty(labels);
+  }
   bool IsStatic(const Labels& labels) const { return (SetOf(labels) & dynamic_).none(); }
   // The labels that have the same size in all operands that hold them.
   const LabelSet& equal_everywhere() const { return equal_everywhere_; }
@@ -50,9 +51,9 @@ class CostModel {
   double Reshape(const Layout& from, const Layout& to, Reader reader) const;
   double Transpose(const Layout& from, const Ints& perm, Reader reader) const;
   // The least that moving these elements in two Transposes can cost.
-  double TwoCopies(const Layout& layout) const { return 3 * rates_.node + Copy(layout); }
+  double TwoCopies(const Layout& layout) const { return 3 * steps_.rates.node + steps_.Copy(Count(layout)); }
   double Diagonal(const Layout& result) const;
-  double Sum(const Layout& from, const Ints& axes) const;
+  double Sum(const Layout& from, const Ints& axes) const { return steps_.Sum(ExtentsOf(from), axes); }
   double MatMul(const Layout& left, const Layout& right, const Layout& result, bool right_is_constant) const;
   double Repeat(const Layout& from, const Layout& result) const {
     return MatMul(from, {"", result.back()}, result, /*right_is_constant=*/true);
@@ -62,15 +63,12 @@ class CostModel {
   double RoughProduct(const LabelSet& left, const LabelSet& right, const LabelSet& result) const;
 
  private:
-  bool IsKeptFromFusing(const Layout& from, const Ints& perm, Reader reader) const;
-  double Copy(const Layout& layout) const { return 2 * rates_.streamed_element * Count(layout); }
-  // Reading the part of a tensor that passes the cache's size.
-  double FarRead(const Layout& layout) const;
-  double FarReadsInProduct(const Layout& operand, const Layout& result) const;
-  // A node that writes a new tensor.
-  double Node(const Layout& result) const;
+  Extents ExtentsOf(const Layout& layout) const;
+  double OverRank(const Layout& layout) const { return ExceedsRank(layout) ? kOverRank : 0; }
+  bool IsReadByStrides(const Layout& from, const Ints& perm, Reader reader) const;
 
-  Rates rates_;
+  Target target_;
+  StepTimes steps_;
   std::array<double, kLabelCount> typical_;
   Labels labels_;
   LabelSet dynamic_, may_be_empty_, equal_everywhere_;

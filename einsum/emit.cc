@@ -6,6 +6,7 @@
 
 #include "graph/numbers.h"
 #include "graph/reshape_target.h"
+#include "patterns/axes.h"
 
 namespace onnxopt::einsum {
 namespace {
@@ -168,11 +169,10 @@ class Emitter {
 
   Value* Widened(Value* x) { return IsInteger(arithmetic_type_) ? builder_.Cast(x, arithmetic_type_) : x; }
 
-  // ONNX Runtime's MatMul fails where a batch size of 1 on the left meets an empty tensor. Where that can
-  // happen, the batch is broadcast first.
+  // Broadcasts the batch first, where a size of 1 in it may meet an empty tensor.
   Value* WithBatchOf(const Labelled& x, const Labelled& other) {
     const Shape own = x.shape(), theirs = other.shape();
-    if (own.size() != theirs.size()) return x.value;
+    if (!plan_.expands_empty_batches || own.size() != theirs.size()) return x.value;
     bool may_grow = false, may_be_empty = own.back().lower_bound() <= 0;
     for (size_t axis = 0; axis + 2 < own.size(); ++axis) {
       may_grow |= Broadcast(own[axis], theirs[axis]) != own[axis];

@@ -58,8 +58,10 @@ bool BroadcastsEllipsisItself(const Equation& equation, const Plan& plan) {
 }  // namespace
 
 PlanOptions OptionsFor(const Value& result, PlanOptions options) {
-  options.allow_mul_and_sum = IsFloat(result.type.element) && BitsOf(result.type.element) >= 32;
-  options.allow_repeat = options.allow_mul_and_sum;
+  const DataType type = result.type.element;
+  options.allow_repeat = IsFloat(type) && BitsOf(type) >= 32;
+  options.allow_mul_and_sum =
+      options.allow_repeat || (IsInteger(type) && options.target.sums_integers_exactly);
   options.has_allowzero = result.producer()->opset >= 14;
   options.result_is_graph_output = result.is_output();
   return options;

@@ -7,8 +7,9 @@
 #include <vector>
 
 #include "einsum/problem.h"
-#include "einsum/rates.h"
 #include "graph/tensor.h"
+#include "target/estimator.h"
+#include "target/target.h"
 
 namespace onnxopt::einsum {
 
@@ -34,6 +35,8 @@ struct Plan {
   std::vector<Layout> operands;
   // The last one gives the output. With none, the only operand is the output.
   std::vector<Step> steps;
+  // Whether a batch that may be empty has to be expanded before a MatMul, which would not broadcast it.
+  bool expands_empty_batches = false;
 
   const Layout& LayoutOf(int index) const {
     return index < std::ssize(operands) ? operands[index] : steps[index - operands.size()].result;
@@ -47,7 +50,7 @@ struct PlanOptions {
   // Contract in the order written, for comparison.
   bool left_to_right = false;
   // Half precision needs this off: MatMul sums in float32, but Mul would round every term. So do
-  // integers, which ONNX Runtime's ReduceSum adds up as doubles.
+  // integers, unless the target's ReduceSum is exact on them.
   bool allow_mul_and_sum = true;
   // Whether MatMul may also repeat, and make outer products. It is fast only in float32 and float64.
   bool allow_repeat = true;
@@ -55,11 +58,10 @@ struct PlanOptions {
   bool has_allowzero = true;
   // A Reshape that gives a graph's output is a copy; any other is free.
   bool result_is_graph_output = false;
-  // What to expect of named dynamic sizes. The plan is right at all others too.
-  std::map<std::string, int64_t> typical_sizes;
+  TypicalSizes typical_sizes;
   // No step gives more axes than this, where any plan can do without.
   std::optional<int> max_rank;
-  Rates rates;
+  Target target = DefaultTarget();
 };
 
 // The cheapest plan that the search finds.

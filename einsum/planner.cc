@@ -223,7 +223,7 @@ int AppendSteps(const Way& way, Plan& plan) {
 }  // namespace
 
 Plan MakePlan(const Problem& problem, const PlanOptions& options) {
-  Plan plan;
+  Plan plan{.expands_empty_batches = !options.target.multiplies_empty_batches};
   for (const Operand& operand : problem.operands) plan.operands.push_back(operand.layout);
   if (std::ranges::any_of(problem.sizes, [](const auto& entry) { return entry.second == 0; })) {
     plan.steps.push_back({Step::Kind::kZeros, problem.output});

@@ -93,9 +93,8 @@ std::optional<Layout> MatMulResult(const Layout& left, const Layout& right, cons
              right_batch = std::span(right).first(right.size() - 2);
   std::optional<Layout> result = BroadcastAxes(left_batch, right_batch, roles);
   if (!result) return std::nullopt;
-  // ONNX Runtime gets an empty batch or an empty sum wrong where it has to broadcast a batch of matrices.
   const bool broadcasts = !right_batch.empty() && !std::ranges::equal(left_batch, right_batch);
-  if (broadcasts && costs.MayBeEmpty(Flatten(*result) + depth)) return std::nullopt;
+  if (broadcasts && !costs.CanBroadcastBatch(Flatten(*result) + depth)) return std::nullopt;
   result->insert(result->end(), {rows, columns});
   return result;
 }

@@ -45,6 +45,17 @@ Value* Builder::Slice(Value* x, const Ints& starts, const Ints& ends, const Ints
   return Op("Slice", inputs);
 }
 
+Node* Builder::Split(Value* x, const Ints& sizes, int64_t axis) {
+  Operation split{.op = "Split", .opset = opset(), .attributes = {{"axis", axis}}};
+  std::vector<Value*> inputs = {x};
+  if (opset() >= 13) {
+    inputs.push_back(Vector(sizes));
+  } else {
+    split.attributes.Set("split", sizes);
+  }
+  return AddNode(std::move(split), inputs, sizes.size());
+}
+
 Value* Builder::Sizes(Value* x, int64_t first, int64_t last) {
   if (first == 0 && last == x->rank()) return Op("Shape", {x});
   if (opset() >= 15) return Op("Shape", {x}, {{"start", first}, {"end", last}});

@@ -33,6 +33,7 @@ class Builder {
   Value* Concat(const std::vector<Value*>& parts, int64_t axis = 0);
 
   Value* Slice(Value* x, const Ints& starts, const Ints& ends, const Ints& axes, const Ints& steps = {});
+  Node* Split(Value* x, const Ints& sizes, int64_t axis);
   // Sizes `first` to `last` of x, without the last, as a vector.
   Value* Sizes(Value* x, int64_t first, int64_t last);
   // Reshapes to a computed vector of sizes, in which a 0 means 0 at every opset.

@@ -4,17 +4,33 @@
 #include <string_view>
 #include <vector>
 
+#include "graph/operator_table.h"
 #include "graph/patch.h"
 
 namespace onnxopt {
 
 struct Session;
 
+// On what terms the commit takes a patch. It always checks the types and shapes of the new values.
+enum class Terms {
+  // The target must have no objection to the new nodes, quantized operators must stay as they are, and by
+  // the target's estimate the new nodes must be no slower than those that die.
+  kUnlessSlower,
+  // Likewise, but they must be faster. For a move that gains nothing by itself, and could be undone.
+  kIfFaster,
+  // Likewise, but the time is not compared: the gain lies outside the patch. Say where.
+  kAtAnyCost,
+  // Only the types are checked. For what has to go, and for a change that was judged as a whole.
+  kRequired,
+};
+
 // What a rule made of a node.
 struct Outcome {
   std::string_view declined;  // why it held back; empty when the patch is ready
+  Terms terms = Terms::kUnlessSlower;
 };
 inline constexpr Outcome kRewritten{};
+constexpr Outcome RewrittenOn(Terms terms) { return {.terms = terms}; }
 constexpr Outcome Decline(std::string_view why) { return {why}; }
 
 // Looks at one node, and builds its replacement in the patch. New nodes that read only constants are folded
@@ -23,17 +39,9 @@ using Rule = Outcome (*)(Node& node, Patch& patch, Session& session);
 // Looks at the whole model, and applies its own patches through the session.
 using Sweep = absl::Status (*)(Session& session);
 
-// A pass joins the pipeline at its stage, and runs in all later ones too.
-enum class Stage {
-  kSimplify,
-  kDecompose,  // after the constants and shapes around each Einsum have been worked out
-  kFuse,       // on the final layouts; a fused operator hides its insides from the earlier passes
-};
-
 struct Pass {
   std::string_view name;
   std::string_view summary;
-  Stage stage = Stage::kSimplify;
   // It runs only where it is asked for by name.
   bool on_request = false;
   // Its results may differ in the last bit, so it leaves alone what leads to a step or a divisor.
@@ -46,9 +54,19 @@ struct Pass {
   Sweep analysis = nullptr;
   // Runs once, before anything else.
   Sweep prepare = nullptr;
+  // The number of the phase in which it joins the pipeline. phases.cc sets it.
+  int phase = 0;
 };
 
-// In the order in which they are tried.
+// For Pass::ops: the operators that have one of these traits, and some more.
+inline std::vector<std::string_view> OperatorsAnd(uint64_t traits,
+                                                  std::initializer_list<std::string_view> more) {
+  std::vector<std::string_view> ops = OperatorsWith(traits);
+  ops.insert(ops.end(), more);
+  return ops;
+}
+
+// Phase by phase, in the order in which they are tried.
 const std::vector<Pass>& AllPasses();
 
 }  // namespace onnxopt

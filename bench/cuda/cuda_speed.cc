@@ -10,7 +10,7 @@
 #include "bench/cuda/best_time.h"
 #include "graph/inference/inference.h"
 #include "graph/io/model_io.h"
-#include "passes/pipeline.h"
+#include "passes/pipeline/pipeline.h"
 #include "runtime/device.h"
 #include "verify/random.h"
 #include "verify/verify.h"

@@ -1,13 +1,13 @@
 // i = Concat(a grid of Ranges)  y = ScatterND(x, i, u)  ->  y = Concat(Slice(x, 0, a), u, Slice(x, b, end))
 // This is how exporters write x[:, a:b] = u. The grid takes a dozen nodes, and several times the memory of u.
-#include "passes/algebra/matching.h"
-#include "passes/algebra/positions.h"
 #include "passes/pass.h"
+#include "patterns/axes.h"
+#include "patterns/neighbours.h"
+#include "patterns/positions.h"
+#include "patterns/reapply.h"
 
 namespace onnxopt {
 namespace {
-
-using algebra::kToTheEnd;
 
 // Each costs up to two Slices and a Concat.
 constexpr size_t kMaxCutAxes = 3;
@@ -23,20 +23,19 @@ std::vector<Value*> CoordinatesOf(Value* indices) {
   if (count < 1 || indices->type.shape->back() != count) return {};
   if (count == 1) return {indices};
   const Node* grid = ProducedBy(indices, "Concat");
-  const bool joins_them = grid && std::ssize(grid->inputs()) == count && algebra::AxisOf(*grid) == count;
-  return joins_them ? algebra::InputsOf(*grid) : std::vector<Value*>();
+  const bool joins_them = grid && std::ssize(grid->inputs()) == count && AxisOf(*grid) == count;
+  return joins_them ? InputsOf(*grid) : std::vector<Value*>();
 }
 
 std::optional<Cut> CutOf(const Value* coordinate, int axis, const Dim& count, const Dim& size) {
-  const std::optional<algebra::Positions> positions = algebra::PositionsOf(coordinate);
+  const std::optional<Positions> positions = PositionsOf(coordinate);
   if (!positions || (positions->axis ? positions->axis != axis : count != 1)) return std::nullopt;
   const Dim end = positions->first + count;
   if (positions->first.is_constant() && end.is_constant() && positions->first.upper_bound() < 0) {
     if (end.lower_bound() > 0) return std::nullopt;
     return Cut{axis, *positions->first.constant(), end == 0 ? kToTheEnd : *end.constant()};
   }
-  const std::optional<int64_t> from = algebra::ConstantBound(positions->first, size),
-                               to = algebra::ConstantBound(end, size);
+  const std::optional<int64_t> from = ConstantBound(positions->first, size), to = ConstantBound(end, size);
   return from && to ? std::optional(Cut{axis, *from, *to}) : std::nullopt;
 }
 
@@ -83,7 +82,8 @@ Outcome Replace(Node& node, Patch& patch, Session&) {
     result = patch.Concat(parts, cut.axis);
   }
   patch.ReplaceRoot(result);
-  return kRewritten;
+  // The nodes that compute the indices may serve several layers, and go with the last.
+  return RewrittenOn(Terms::kAtAnyCost);
 }
 
 }  // namespace

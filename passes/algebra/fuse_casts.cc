@@ -1,8 +1,8 @@
 // t = Cast<to=wide>(x)  y = Cast<to=T>(t)  ->  y = Cast<to=T>(x), where `wide` holds every value of x
 // y = CastLike(x, like)                    ->  y = Cast(x), where the type of `like` is known
 #include "graph/numbers.h"
-#include "passes/algebra/matching.h"
 #include "passes/pass.h"
+#include "patterns/neighbours.h"
 
 namespace onnxopt {
 namespace {

@@ -3,13 +3,12 @@
 #include <ranges>
 
 #include "graph/node_arguments.h"
-#include "passes/algebra/matching.h"
 #include "passes/pass.h"
+#include "patterns/axes.h"
+#include "patterns/neighbours.h"
 
 namespace onnxopt {
 namespace {
-
-using algebra::AxisOf;
 
 bool IsNestedIn(const Node* inner, const Node* outer) {
   return inner && outer && inner->Is("Concat") && outer->Is("Concat") &&
@@ -71,7 +70,7 @@ Outcome Fuse(Node& node, Patch& patch, Session&) {
   if (parts.empty() || std::ranges::equal(parts, node.inputs())) return Decline("its parts are separate");
   Value* joined = patch.Concat(parts, *axis);
   const bool drops_first = leaves[0]->rank() > *axis && (*leaves[0]->type.shape)[*axis] == 0;
-  if (drops_first && !algebra::HaveSameShape(*joined, *node.output()))
+  if (drops_first && !HaveSameShape(*joined, *node.output()))
     return Decline("where all parts are empty, the first one gives the other sizes");
   patch.ReplaceRoot(joined);
   return kRewritten;

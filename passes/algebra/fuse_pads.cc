@@ -1,7 +1,9 @@
 // t = Pad(x, p)  y = Pad(t, q)  ->  y = Pad(x, p + q), where both add the same constant and remove nothing
 #include "graph/node_arguments.h"
-#include "passes/algebra/matching.h"
 #include "passes/pass.h"
+#include "patterns/constants.h"
+#include "patterns/neighbours.h"
+#include "patterns/reapply.h"
 
 namespace onnxopt {
 namespace {
@@ -17,7 +19,7 @@ std::optional<Ints> AddedBy(const Node& pad) {
 bool FillAlike(const Node& a, const Node& b) {
   const Value *x = a.input(2), *y = b.input(2);
   if (x == y) return a.attributes.Float("value") == b.attributes.Float("value");
-  if (!x || !y) return algebra::UniformElement(x ? x : y) == 0;
+  if (!x || !y) return UniformElement(x ? x : y) == 0;
   return x->constant() && y->constant() && Identical(*x->constant(), *y->constant());
 }
 
@@ -28,12 +30,11 @@ Outcome Fuse(Node& node, Patch& patch, Session&) {
   if (!pads || !earlier || pads->size() != earlier->size() || !FillAlike(node, *first))
     return Decline("the two do not just add the same constant");
   for (size_t i = 0; i < pads->size(); ++i) (*pads)[i] += (*earlier)[i];
-  std::vector<Value*> inputs = algebra::InputsOf(node);
+  std::vector<Value*> inputs = InputsOf(node);
   inputs[0] = first->input(0);
   if (node.input(1)) inputs[1] = patch.Vector(*pads);
   patch.ReplaceRoot(
-      algebra::Reapply(patch, node, inputs, node.input(1) ? Attributes() : Attributes{{"pads", *pads}})
-          ->output());
+      Reapply(patch, node, inputs, node.input(1) ? Attributes() : Attributes{{"pads", *pads}})->output());
   return kRewritten;
 }
 

@@ -1,15 +1,13 @@
 // s = Concat(batch, seq, {4,8})  y = Reshape(x, s)  ->  y = Reshape(x, {0,0,4,8})
 // A chain of Reshape, Squeeze, Unsqueeze and Flatten  ->  one of them, or nothing where the shape comes back.
 // A target becomes constant only if it is right at every size that the original ran at, 0 included.
-#include "passes/algebra/matching.h"
-#include "passes/algebra/reshaping.h"
+#include "graph/op_traits.h"
 #include "passes/pass.h"
+#include "patterns/reapply.h"
+#include "patterns/reshaping.h"
 
 namespace onnxopt {
 namespace {
-
-using algebra::NonzeroSizesAt;
-using algebra::ReshapeTo;
 
 constexpr int kMaxChain = 8;
 constexpr int kFirstOpsetWithAllowZero = 14;
@@ -44,7 +42,7 @@ Outcome SkipInner(Node& node, Patch& patch, Value* source) {
   const bool means_the_same = node.attributes.Int("allowzero") ? all_are_sizes || LeavesTheSameRest(node)
                                                                : CopiesTheSameFrom(node, *source);
   if (means_the_same) {
-    patch.ReplaceRoot(algebra::Reapply(patch, node, {source, node.input(1)})->output());
+    patch.ReplaceRoot(Reapply(patch, node, {source, node.input(1)})->output());
     return kRewritten;
   }
   if (node.opset < kFirstOpsetWithAllowZero || !all_are_sizes || target != result)
@@ -85,7 +83,7 @@ Pass FuseReshapes() {
   return {.name = "fuse-reshapes",
           .summary =
               "Gives Reshapes constant targets, and merges chains of Reshape, Squeeze, Unsqueeze and Flatten",
-          .ops = {"Reshape", "Squeeze", "Unsqueeze", "Flatten"},
+          .ops = OperatorsWith(kReshapes),
           .rule = Fuse};
 }
 

@@ -3,8 +3,10 @@
 #include <map>
 
 #include "graph/node_arguments.h"
-#include "passes/algebra/matching.h"
 #include "passes/pass.h"
+#include "patterns/axes.h"
+#include "patterns/neighbours.h"
+#include "patterns/permutations.h"
 
 namespace onnxopt {
 namespace {
@@ -39,7 +41,7 @@ std::optional<Bounds> ComposeAtSize(const Bounds& a, const Bounds& b, int64_t si
   return Bounds{first, last == 0 ? -size - 1 : last - 1, step};
 }
 
-std::optional<Bounds> Compose(const Bounds& a, const Bounds& b, const Dim& size) {
+std::optional<Bounds> Permuted(const Bounds& a, const Bounds& b, const Dim& size) {
   if (size.is_constant()) return ComposeAtSize(a, b, *size.constant());
   const auto is_near_front = [](int64_t bound) { return bound >= 0 && bound <= kMaxSize; };
   if (a.step != 1 || b.step < 1 || !is_near_front(a.start) || !is_near_front(b.start)) return std::nullopt;
@@ -58,7 +60,7 @@ Outcome FuseWithSlice(Node& node, const Node& first, Patch& patch) {
   for (const auto& [axis, bounds] : *later) {
     const auto [entry, is_new] = all->emplace(axis, bounds);
     if (is_new) continue;
-    const std::optional<Bounds> both = Compose(entry->second, bounds, (*first.input(0)->type.shape)[axis]);
+    const std::optional<Bounds> both = Permuted(entry->second, bounds, (*first.input(0)->type.shape)[axis]);
     if (!both) return Decline("no constant bounds are right at every size");
     entry->second = *both;
   }
@@ -103,15 +105,15 @@ Value* SliceOfParts(const Node& slice, const Node& concat, int axis, Patch& patc
 
 Value* GatherOfParts(const Node& gather, const Node& concat, int axis, Patch& patch) {
   const std::optional<Ints> index = KnownInts(gather.input(1));
-  if (!index || gather.input(1)->rank() != 0 || algebra::AxisOf(gather) != axis) return nullptr;
+  if (!index || gather.input(1)->rank() != 0 || AxisOf(gather) != axis) return nullptr;
   const Dim position = (*index)[0] < 0 ? (*concat.output()->type.shape)[axis] + (*index)[0] : (*index)[0];
   Value* part = FromParts(concat, axis, position, 1, patch);
   return part ? patch.Squeeze(part, {axis}) : nullptr;
 }
 
 Outcome UndoConcat(const Node& split, const Node& concat, int axis, Patch& patch) {
-  const auto matches = [](const Value* a, const Value* b) { return a && algebra::HaveSameShape(*a, *b); };
-  if (algebra::AxisOf(split) != axis || !std::ranges::equal(split.outputs(), concat.inputs(), matches))
+  const auto matches = [](const Value* a, const Value* b) { return a && HaveSameShape(*a, *b); };
+  if (AxisOf(split) != axis || !std::ranges::equal(split.outputs(), concat.inputs(), matches))
     return Decline("it cuts elsewhere than between the parts");
   for (size_t i = 0; i < split.outputs().size(); ++i) patch.Replace(split.output(i), concat.input(i));
   return kRewritten;
@@ -121,7 +123,7 @@ Outcome Fuse(Node& node, Patch& patch, Session&) {
   if (const Node* first = ProducedBy(node.input(0), "Slice"); first && node.Is("Slice"))
     return FuseWithSlice(node, *first, patch);
   const Node* concat = ProducedBy(node.input(0), "Concat");
-  const std::optional<int> axis = concat ? algebra::AxisOf(*concat) : std::nullopt;
+  const std::optional<int> axis = concat ? AxisOf(*concat) : std::nullopt;
   if (!axis || !concat->output()->type.shape || concat->inputs().size() > kMaxParts ||
       concat->graph() != node.graph())
     return Decline("no Slice or Concat comes before it");

@@ -1,16 +1,15 @@
 // a = Slice(x, 0, 4)  b = Slice(x, 4, 8)  ->  a, b = Split(x, {4,4})
-// Slices, and Gathers of one position that keep the axis, have to cover a static axis exactly. It runs after
-// the fusions, which look for the Slices.
+// Slices, and Gathers of one position that keep the axis, have to cover a static axis exactly.
 #include <map>
 
 #include "graph/node_arguments.h"
-#include "passes/algebra/matching.h"
-#include "passes/session.h"
+#include "graph/op_traits.h"
+#include "passes/pipeline/session.h"
+#include "patterns/axes.h"
+#include "patterns/groups.h"
 
 namespace onnxopt {
 namespace {
-
-constexpr int kFirstOpsetWithSplitInput = 13;
 
 struct Part {
   Node* node;
@@ -25,7 +24,7 @@ std::optional<Part> PartOf(Node& node) {
   }
   const Shape& shape = *node.input(0)->type.shape;
   if (node.Is("Gather")) {
-    const std::optional<int> axis = algebra::AxisOf(node);
+    const std::optional<int> axis = AxisOf(node);
     const std::optional<Ints> index = KnownInts(node.input(1));
     if (!axis || !index || index->size() != 1 || node.input(1)->rank() != 1 || !shape[*axis].is_constant())
       return std::nullopt;
@@ -56,38 +55,28 @@ absl::Status MakeSplit(Session& session, const std::vector<Part>& parts) {
   std::vector<const Part*> cover;
   Ints sizes;
   for (int64_t reached = 0; reached < size; reached += sizes.back()) {
-    if (!shortest_from.contains(reached)) return absl::OkStatus();
+    if (!shortest_from.contains(reached)) {
+      session.HoldBack(*parts[0].node, "the parts leave a gap in the axis");
+      return absl::OkStatus();
+    }
     cover.push_back(shortest_from[reached]);
     sizes.push_back(cover.back()->count);
   }
   if (cover.size() < 2) return absl::OkStatus();
 
   Patch patch(session.model, *std::ranges::min(cover)->node);
-  Operation split{.op = "Split", .opset = patch.opset(), .attributes = {{"axis", axis}}};
-  std::vector<Value*> inputs = {whole};
-  if (patch.opset() >= kFirstOpsetWithSplitInput) {
-    inputs.push_back(patch.Vector(sizes));
-  } else {
-    split.attributes.Set("split", sizes);
-  }
-  const Node* node = patch.AddNode(std::move(split), inputs, cover.size());
+  const Node* node = patch.Split(whole, sizes, axis);
   for (size_t i = 0; i < cover.size(); ++i) patch.Replace(cover[i]->node->output(), node->output(i));
   return session.Commit(patch).status();
 }
 
 absl::Status MakeAll(Session& session) {
-  std::vector<std::vector<Part>> groups;
-  absl::flat_hash_map<std::tuple<const Graph*, const Value*, int>, size_t> numbers;
+  Groups<std::tuple<const Graph*, const Value*, int>, Part> groups;
   ForEachMutableNode(*session.model.graph, [&](Node& node) {
-    const std::optional<Part> part = PartOf(node);
-    // A runtime matches a quantizer with the Slice beside it.
-    if (!part || (node.input(0)->producer() && IsQuantization(*node.input(0)->producer()))) return;
-    const auto [number, is_new] =
-        numbers.try_emplace({node.graph(), node.input(0), part->axis}, groups.size());
-    if (is_new) groups.emplace_back();
-    groups[number->second].push_back(*part);
+    if (const std::optional<Part> part = PartOf(node))
+      groups.Add({node.graph(), node.input(0), part->axis}, *part);
   });
-  for (const std::vector<Part>& parts : groups) ABSL_RETURN_IF_ERROR(MakeSplit(session, parts));
+  for (const std::vector<Part>& parts : groups.all()) ABSL_RETURN_IF_ERROR(MakeSplit(session, parts));
   return absl::OkStatus();
 }
 
@@ -96,7 +85,6 @@ absl::Status MakeAll(Session& session) {
 Pass MakeSplits() {
   return {.name = "make-splits",
           .summary = "Turns Slices or Gathers that cover an axis into one Split",
-          .stage = Stage::kFuse,
           .sweep = MakeAll};
 }
 

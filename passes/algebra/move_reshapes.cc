@@ -2,9 +2,10 @@
 // The element-wise nodes before a reshape work in its shape instead, where the reshapes before them then
 // cancel or merge with it.
 #include "absl/container/flat_hash_map.h"
-#include "passes/algebra/matching.h"
-#include "passes/algebra/reshaping.h"
+#include "graph/op_traits.h"
 #include "passes/pass.h"
+#include "patterns/reapply.h"
+#include "patterns/reshaping.h"
 
 namespace onnxopt {
 namespace {
@@ -28,21 +29,19 @@ class Mover {
       return std::ranges::all_of(node->output()->uses(), is_inside);
     };
     if (!std::ranges::all_of(nodes_, dies)) return Decline("a value in between has other readers");
-    int64_t saved = 1 + std::ranges::count_if(reshapes_, dies);
+    if (reshapes_.empty()) return Decline("no reshape comes before the element-wise nodes");
     for (const Node* first : reshapes_) {
-      Value* source = moved_[first->output()] = algebra::ReshapeTo(patch_, first->input(0), to_);
-      if (!source) return Decline("no constant target gives an operand the last shape");
-      saved -= source != first->input(0);
+      moved_[first->output()] = ReshapeTo(patch_, first->input(0), to_);
+      if (!moved_[first->output()]) return Decline("no constant target gives an operand the last shape");
     }
-    if (saved <= 0 || reshapes_.empty()) return Decline("it would save no node");
     for (const Node* node : nodes_) {
-      std::vector<Value*> inputs = algebra::InputsOf(*node);
+      std::vector<Value*> inputs = InputsOf(*node);
       for (Value*& input : inputs) input = Moved(input);
-      moved_[node->output()] = algebra::Reapply(patch_, *node, inputs)->output();
+      moved_[node->output()] = Reapply(patch_, *node, inputs)->output();
     }
     if (moved_[reshape_.input(0)]->type.shape != to_) return Decline("the shape would change");
     patch_.ReplaceRoot(moved_[reshape_.input(0)]);
-    return kRewritten;
+    return RewrittenOn(Terms::kIfFaster);
   }
 
  private:
@@ -107,7 +106,7 @@ Outcome Move(Node& node, Patch& patch, Session&) {
 Pass MoveReshapes() {
   return {.name = "move-reshapes",
           .summary = "Cancels or merges the reshapes on both sides of element-wise operators",
-          .ops = {"Reshape", "Squeeze", "Unsqueeze", "Flatten"},
+          .ops = OperatorsWith(kReshapes),
           .rule = Move};
 }
 

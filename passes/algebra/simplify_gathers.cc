@@ -5,14 +5,13 @@
 // y = Gather(Transpose(x), i)                  ->  y = Gather(x, i), where the other axes stay in order
 // y = GatherND(x, Unsqueeze(i, -1))            ->  y = Gather(x, i)
 #include "graph/node_arguments.h"
-#include "passes/algebra/matching.h"
-#include "passes/algebra/positions.h"
 #include "passes/pass.h"
+#include "patterns/axes.h"
+#include "patterns/neighbours.h"
+#include "patterns/positions.h"
 
 namespace onnxopt {
 namespace {
-
-using algebra::AxisOf;
 
 constexpr size_t kMaxReaders = 16;
 
@@ -37,8 +36,7 @@ Value* WithoutGather(const Node& node, Patch& patch) {
     const bool is_only_one = (*x->type.shape)[*axis] == 1 && (index == Ints{0} || index == Ints{-1});
     return is_only_one ? patch.Squeeze(x, {*axis}) : nullptr;
   }
-  const std::optional<algebra::Positions> positions =
-      indices->rank() == 1 ? algebra::PositionsOf(indices) : std::nullopt;
+  const std::optional<Positions> positions = indices->rank() == 1 ? PositionsOf(indices) : std::nullopt;
   if (!positions || !positions->axis || !positions->first.is_constant() || positions->first.lower_bound() < 0)
     return nullptr;
   const int64_t start = *positions->first.constant();
@@ -123,16 +121,21 @@ Outcome GatherParts(const Node& split, Patch& patch) {
   return kRewritten;
 }
 
+Value* SimplerForm(const Node& node, Patch& patch) {
+  if (node.Is("GatherND")) return WithoutGatherND(node, patch);
+  if (node.Is("Squeeze")) return WithoutSqueeze(node, patch);
+  if (node.Is("Unsqueeze")) return WithoutUnsqueeze(node, patch);
+  Value* result = WithoutGather(node, patch);
+  return result ? result : WithoutTranspose(node, patch);
+}
+
 Outcome Simplify(Node& node, Patch& patch, Session&) {
   if (node.Is("Split")) return GatherParts(node, patch);
-  Value* result = node.Is("Gather")     ? WithoutGather(node, patch)
-                  : node.Is("GatherND") ? WithoutGatherND(node, patch)
-                  : node.Is("Squeeze")  ? WithoutSqueeze(node, patch)
-                                        : WithoutUnsqueeze(node, patch);
-  if (!result && node.Is("Gather")) result = WithoutTranspose(node, patch);
+  Value* result = SimplerForm(node, patch);
   if (!result) return Decline("it has no simpler form");
   patch.ReplaceRoot(result);
-  return kRewritten;
+  // A new Squeeze cancels the Unsqueeze before it, and a shared Transpose goes with its last reader.
+  return RewrittenOn(Terms::kAtAnyCost);
 }
 
 }  // namespace

@@ -6,17 +6,11 @@
 #include "graph/node_arguments.h"
 #include "graph/reshape_target.h"
 #include "passes/einsum/einsum_view.h"
-#include "passes/neighbours.h"
+#include "patterns/neighbours.h"
+#include "patterns/permutations.h"
 
 namespace onnxopt {
 namespace {
-
-// The node that makes this value, if it is such an operator in the same graph and has no other reader.
-const Node* SoleProducer(const Value& value, const Node& reader, std::string_view op) {
-  const Node* producer = ProducedBy(&value, op);
-  const bool alone = std::ranges::all_of(value.uses(), [&](const Use& use) { return use.node == &reader; });
-  return producer && producer->graph() == reader.graph() && alone ? producer : nullptr;
-}
 
 // The one axis of `coarse` that is several static axes of `fine`.
 struct Split {
@@ -73,9 +67,9 @@ Outcome AbsorbOperand(EinsumView view, Patch& patch) {
   const Node& node = *view.node;
   for (int i = 0; i < std::ssize(view.operands); ++i) {
     const Value& operand = *view.operands[i];
-    const Node* reshape = SoleProducer(operand, node, "Reshape");
-    const Node* transpose = reshape ? SoleProducer(*reshape->input(0), *reshape, "Transpose")
-                                    : SoleProducer(operand, node, "Transpose");
+    const Node* reshape = ProducerReadOnlyBy(&operand, node, "Reshape");
+    const Node* transpose = reshape ? ProducerReadOnlyBy(reshape->input(0), *reshape, "Transpose")
+                                    : ProducerReadOnlyBy(&operand, node, "Transpose");
     const std::optional<Ints> perm = transpose ? PermutationOf(*transpose) : std::nullopt;
     if (!perm || transpose->input(0)->rank() < 0) continue;
     if (reshape) {
@@ -89,15 +83,15 @@ Outcome AbsorbOperand(EinsumView view, Patch& patch) {
     view.operands[i] = transpose->input(0);
     view.equation.operands[i] = Permuted(view.equation.operands[i], Inverse(*perm));
     patch.ReplaceRoot(view.Build(patch));
-    return kRewritten;
+    return RewrittenOn(Terms::kRequired);
   }
   return Decline("no operand comes from a Transpose that only it reads");
 }
 
 Outcome AbsorbResult(const Node& transpose, Patch& patch, const Session& session) {
-  const Node* reshape = SoleProducer(*transpose.input(0), transpose, "Reshape");
-  const Node* einsum = reshape ? SoleProducer(*reshape->input(0), *reshape, "Einsum")
-                               : SoleProducer(*transpose.input(0), transpose, "Einsum");
+  const Node* reshape = ProducerReadOnlyBy(transpose.input(0), transpose, "Reshape");
+  const Node* einsum = reshape ? ProducerReadOnlyBy(reshape->input(0), *reshape, "Einsum")
+                               : ProducerReadOnlyBy(transpose.input(0), transpose, "Einsum");
   std::optional<EinsumView> view = einsum ? EinsumView::Of(*einsum, session) : std::nullopt;
   const std::optional<Ints> perm = PermutationOf(transpose);
   if (!view || !perm) return Decline("it is not the only reader of an Einsum");
@@ -110,7 +104,7 @@ Outcome AbsorbResult(const Node& transpose, Patch& patch, const Session& session
   if (perm->size() != view->equation.output.size()) return Decline("the permutation does not fit");
   view->equation.output = Permuted(view->equation.output, *perm);
   patch.ReplaceRoot(view->Build(patch));
-  return kRewritten;
+  return RewrittenOn(Terms::kRequired);
 }
 
 Outcome Absorb(Node& node, Patch& patch, Session& session) {
@@ -125,7 +119,6 @@ Outcome Absorb(Node& node, Patch& patch, Session& session) {
 Pass AbsorbIntoEinsum() {
   return {.name = "absorb-into-einsum",
           .summary = "Moves neighbouring Transposes and Reshapes into an Einsum's equation",
-          .stage = Stage::kDecompose,
           .ops = {"Einsum", "Transpose"},
           .rule = Absorb};
 }

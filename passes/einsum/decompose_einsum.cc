@@ -2,8 +2,8 @@
 // The planning is in einsum/. This pass applies it, has each plan checked, and keeps the account.
 #include "einsum/lower.h"
 #include "passes/einsum/einsum_view.h"
-#include "passes/inlining.h"
-#include "passes/session.h"
+#include "passes/pipeline/session.h"
+#include "passes/prepare/inlining.h"
 #include "verify/exact_einsum.h"
 
 namespace onnxopt {
@@ -16,13 +16,12 @@ class Decomposer {
   absl::Status Decompose(Node& node) {
     EinsumRow& row = *session_.ledger.RowOf(node);
     Patch patch(session_.model, node);
-    const auto lowering = einsum::Lower(
-        node, {.typical_sizes = session_.options.typical_sizes, .max_rank = session_.options.max_rank},
-        plans_, patch);
+    const auto lowering = einsum::Lower(node, PlanOptionsOf(session_), plans_, patch);
     if (!lowering.ok()) {
       row.reason = lowering.status().message();
       if (absl::IsInvalidArgument(lowering.status()))
         row.reason += "; it fails wherever it runs, so correct the model";
+      session_.HoldBack(node, row.reason);
       return absl::OkStatus();
     }
     ABSL_ASSIGN_OR_RETURN(const std::string exact_check, Check(node, *lowering));
@@ -35,7 +34,7 @@ class Decomposer {
       rank = std::max(rank, added.output()->rank());
     }
     const bool folded = patch.replacements()[0].with->constant();
-    ABSL_ASSIGN_OR_RETURN(const bool applied, session_.Commit(patch));
+    ABSL_ASSIGN_OR_RETURN(const bool applied, session_.Commit(patch, Terms::kRequired));
     if (!applied) return absl::OkStatus();
 
     row.status = folded ? EinsumRow::Status::kFolded : EinsumRow::Status::kDecomposed;
@@ -82,7 +81,6 @@ absl::Status DecomposeAll(Session& session) {
 Pass DecomposeEinsum() {
   return {.name = "decompose-einsum",
           .summary = "Rewrites every Einsum into MatMul, Transpose, Reshape, Mul and ReduceSum",
-          .stage = Stage::kDecompose,
           .sweep = DecomposeAll,
           .prepare = InlineFunctionsWithEinsum};
 }

@@ -4,7 +4,8 @@
 
 #include "absl/strings/str_join.h"
 #include "graph/numbers.h"
-#include "passes/session.h"
+#include "passes/pipeline/session.h"
+#include "patterns/reapply.h"
 
 namespace onnxopt {
 
@@ -16,8 +17,7 @@ std::optional<EinsumView> EinsumView::Of(const Node& node, const Session& sessio
   }
   std::vector<int> ranks;
   for (const Value* input : node.inputs()) ranks.push_back(input ? input->rank() : -1);
-  const absl::StatusOr<Equation> parsed = ParseEquation(node.attributes.String("equation"));
-  absl::StatusOr<LabelledEquation> labelled = parsed.ok() ? ExpandEllipses(*parsed, ranks) : parsed.status();
+  absl::StatusOr<LabelledEquation> labelled = ParseEquation(node.attributes.String("equation"), ranks);
   if (!labelled.ok()) return std::nullopt;
 
   EinsumView view{&node, {node.inputs().begin(), node.inputs().end()}, *std::move(labelled)};
@@ -38,11 +38,8 @@ std::optional<Label> EinsumView::UnusedLetter() const {
 }
 
 Value* EinsumView::Build(Patch& patch) const {
-  Operation operation = *node;
-  operation.name.clear();
-  operation.attributes.Set("equation",
-                           absl::StrCat(absl::StrJoin(equation.operands, ","), "->", equation.output));
-  return patch.AddNode(std::move(operation), operands, 1)->output();
+  const std::string text = absl::StrCat(absl::StrJoin(equation.operands, ","), "->", equation.output);
+  return Reapply(patch, *node, operands, {{"equation", text}})->output();
 }
 
 std::vector<Node*> FindEinsums(Graph& graph) {
@@ -53,10 +50,9 @@ std::vector<Node*> FindEinsums(Graph& graph) {
   return einsums;
 }
 
-Ints Inverse(const Ints& perm) {
-  Ints inverse(perm.size());
-  for (int64_t i = 0; i < std::ssize(perm); ++i) inverse[perm[i]] = i;
-  return inverse;
+einsum::PlanOptions PlanOptionsOf(const Session& session) {
+  const PipelineOptions& options = session.options;
+  return {.typical_sizes = options.typical_sizes, .max_rank = options.max_rank, .target = options.target};
 }
 
 }  // namespace onnxopt

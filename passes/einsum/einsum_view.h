@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "einsum/plan.h"
 #include "graph/equation.h"
 #include "passes/pass.h"
 
@@ -26,14 +27,6 @@ struct EinsumView {
 // In subgraphs too.
 std::vector<Node*> FindEinsums(Graph& graph);
 
-// As Transpose permutes axes.
-template <typename Sequence>
-Sequence Permuted(const Sequence& sequence, const Ints& perm) {
-  Sequence result = sequence;
-  for (size_t i = 0; i < perm.size(); ++i) result[i] = sequence[perm[i]];
-  return result;
-}
-
-Ints Inverse(const Ints& perm);
+einsum::PlanOptions PlanOptionsOf(const Session& session);
 
 }  // namespace onnxopt

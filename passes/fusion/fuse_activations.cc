@@ -4,18 +4,19 @@
 // x * Tanh(Softplus(x))                            ->  Mish(x)
 // 1 / (1 + Exp(-x))                                ->  Sigmoid(x)
 // Max(x, a x), Where(x > 0, x, a x), PRelu(x, a)   ->  LeakyRelu(x)
-// Factors may stand in any order. x * Sigmoid(x) stays: ONNX Runtime runs it faster than Swish.
+// Factors may stand in any order.
 #include <cmath>
 #include <numbers>
 
 #include "graph/op_traits.h"
-#include "passes/fusion/match.h"
-#include "passes/session.h"
+#include "passes/pipeline/session.h"
+#include "patterns/arithmetic.h"
+#include "patterns/constants.h"
+#include "patterns/neighbours.h"
+#include "patterns/pattern.h"
 
 namespace onnxopt {
 namespace {
-
-using match::IsPolynomial;
 
 constexpr int kHardSwishOpset = 14, kMishOpset = 18, kGeluOpset = 20;
 constexpr double kTanhSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
@@ -32,10 +33,9 @@ const Node* Behind(const Value* value, std::string_view op) {
   return nullptr;
 }
 
-Value* Gelu(Patch& patch, Value* x, const Value* gate, double scale) {
-  const auto gates = [&](const Node* curve, const match::Polynomial& argument) {
-    const std::optional<match::Polynomial> line =
-        curve ? match::PolynomialIn(gate, curve->output()) : std::nullopt;
+Value* Gelu(Patch& patch, Value* x, Value* gate, double scale) {
+  const auto gates = [&](const Node* curve, const Polynomial& argument) {
+    const std::optional<Polynomial> line = curve ? PolynomialIn(gate, curve->output()) : std::nullopt;
     // The gate must close exactly where the curve is -1, or a large x would leak through.
     return line && (*line)[0] == (*line)[1] &&
            IsPolynomial(gate, curve->output(), {0.5 / scale, 0.5 / scale}) &&
@@ -53,7 +53,7 @@ std::optional<double> CeilingOf(const Node* clip) {
   if (!clip) return std::nullopt;
   const auto bound = [&](std::string_view name, int input) {
     const float* attribute = clip->attributes.Get<float>(name);
-    return attribute ? std::optional<double>(*attribute) : match::Scalar(clip->input(input));
+    return attribute ? std::optional<double>(*attribute) : ScalarOf(clip->input(input));
   };
   const std::optional<double> high = bound("max", 2);
   return bound("min", 1) == 0 && high > 0 && std::isfinite(*high) ? high : std::nullopt;
@@ -66,59 +66,52 @@ Value* EmitHardSigmoid(Patch& patch, Value* x, double alpha, double beta) {
 
 Value* HardSigmoid(Patch& patch, const Node* clip, double scale) {
   const std::optional<double> high = CeilingOf(clip);
-  if (!high || !match::IsAbout(scale, 1 / *high, clip->output()->type.element)) return nullptr;
+  if (!high || !IsAbout(scale, 1 / *high, clip->output()->type.element)) return nullptr;
   Value* x = clip->input(0);
   for (int step = 0; step < 2 && IsPrivate(x) && x->producer(); ++step) {
-    const Node& node = *x->producer();
-    if (const std::optional<match::Scaled> scaled = match::AsScaled(node)) {
+    if (const std::optional<ScaledValue> scaled = AsScaled(*x->producer())) {
       x = scaled->x;
-    } else if (node.Is("Add") && (match::ScalarOperand(node, 0) || match::ScalarOperand(node, 1))) {
-      x = node.input(match::ScalarOperand(node, 1) ? 0 : 1);
+    } else if (const Match m = Find(x, "Add(unshifted, Scalar)")) {
+      x = m["unshifted"];
     }
   }
-  const std::optional<match::Polynomial> line = match::PolynomialIn(clip->input(0), x);
+  const std::optional<Polynomial> line = PolynomialIn(clip->input(0), x);
   const bool gains = x != clip->input(0) || clip != &patch.root();
   if (!line || !gains || !std::isnormal(static_cast<float>((*line)[1] / *high))) return nullptr;
   return EmitHardSigmoid(patch, x, (*line)[1] / *high, (*line)[0] / *high);
 }
 
-Value* HardSwish(Patch& patch, Value* x, const Value* gate, double scale) {
+Value* HardSwish(Patch& patch, Value* x, Value* gate, double scale) {
   const DataType type = x->type.element;
   if (const Node* hard = ProducedBy(gate, "HardSigmoid")) {
     const bool fits = scale == 1 && hard->input(0) == x && hard->attributes.Float("beta", 0.5f) == 0.5f &&
-                      match::IsAbout(hard->attributes.Float("alpha", 0.2f), 1.0 / 6, type);
+                      IsAbout(hard->attributes.Float("alpha", 0.2f), 1.0 / 6, type);
     return fits && patch.opset() >= kHardSwishOpset ? patch.Op("HardSwish", {x}) : nullptr;
   }
   const Node* clip = ProducedBy(gate, "Clip");
   const std::optional<double> high = CeilingOf(clip);
-  if (!high || !match::IsAbout(scale, 1 / *high, type) ||
-      !IsPolynomial(clip->input(0), x, {*high / 2, *high / 6})) {
+  if (!high || !IsAbout(scale, 1 / *high, type) || !IsPolynomial(clip->input(0), x, {*high / 2, *high / 6})) {
     return nullptr;
   }
   if (patch.opset() >= kHardSwishOpset) return patch.Op("HardSwish", {x});
   return patch.Op("Mul", {x, EmitHardSigmoid(patch, x, 1.0 / 6, 0.5)});
 }
 
-Value* Mish(Patch& patch, Value* x, const Value* gate, double scale) {
-  const Node* tanh = ProducedBy(gate, "Tanh");
-  const Node* softplus = tanh ? ProducedBy(tanh->input(0), "Softplus") : nullptr;
-  const bool fits = softplus && softplus->input(0) == x && scale == 1;
+Value* Mish(Patch& patch, Value* x, Value* gate, double scale) {
+  const bool fits = Find(gate, "Tanh(Softplus(x))")["x"] == x && scale == 1;
   return fits && patch.opset() >= kMishOpset ? patch.Op("Mish", {x}) : nullptr;
 }
 
 Value* Sigmoid(Patch& patch, const Value* divisor, double scale) {
   const Node* exp = Behind(divisor, "Exp");
   if (!exp || scale != 1 || !IsPolynomial(divisor, exp->output(), {1, 1})) return nullptr;
-  const Node* negation = exp->input(0)->producer();
-  if (!negation || !IsOneOf(*negation, {"Neg", "Mul"})) return nullptr;
-  for (Value* x : negation->inputs()) {
-    if (match::PolynomialIn(exp->input(0), x) == match::Polynomial{0, -1}) return patch.Op("Sigmoid", {x});
-  }
-  return nullptr;
+  Match m = Find(exp->input(0), "Neg(x)");
+  if (!m) m = Find(exp->input(0), "Mul(x, -1)");
+  return m ? patch.Op("Sigmoid", {m["x"]}) : nullptr;
 }
 
 Value* FromProduct(const Node& node, Patch& patch) {
-  const match::Factors factors = match::FactorsOf(node);
+  const Factors factors = FactorsOf(node);
   const std::vector<Value*>& over = factors.over;
   if (over.empty() && factors.under.size() == 1) return Sigmoid(patch, factors.under[0], factors.scale);
   if (!factors.under.empty() || !std::isnormal(factors.scale)) return nullptr;
@@ -132,40 +125,33 @@ Value* FromProduct(const Node& node, Patch& patch) {
   return nullptr;
 }
 
-// a, where the value is a x.
-std::optional<double> SlopeOf(const Value* value, const Value* x) {
-  const std::optional<match::Scaled> scaled =
-      value->producer() ? match::AsScaled(*value->producer()) : std::nullopt;
-  return scaled && scaled->x == x ? std::optional(scaled->factor) : std::nullopt;
+// a, where the value is x above 0 and a x below.
+std::optional<ScaledValue> AsLeak(Value* value) {
+  if (const Match m = Find(value, "PRelu(x, a=Scalar)")) return ScaledValue{m["x"], m.number("a")};
+  static constexpr Pattern kForms[] = {"Max(x, leak=Mul|Div(a, b))",
+                                       "Where(Greater|GreaterOrEqual(x, 0), x, leak=Mul|Div(a, b))",
+                                       "Where(Less|LessOrEqual(x, 0), leak=Mul|Div(a, b), x)"};
+  for (const Pattern& form : kForms) {
+    for (const Match& m : FindAll(value, form)) {
+      const std::optional<ScaledValue> leak = AsScaled(m.node("leak"));
+      if (leak && leak->x == m["x"]) return leak;
+    }
+  }
+  return std::nullopt;
 }
 
-Value* LeakyRelu(const Node& node, Patch& patch) {
-  const auto emit = [&](Value* x, std::optional<double> slope) {
-    const bool fits = slope > 0 && slope < 1;
-    return fits ? patch.Op("LeakyRelu", {x}, {{"alpha", static_cast<float>(*slope)}}) : nullptr;
-  };
-  if (node.Is("PRelu")) return emit(node.input(0), match::ScalarOperand(node, 1));
-  if (node.Is("Max")) {
-    if (node.inputs().size() != 2) return nullptr;
-    const int plain = SlopeOf(node.input(1), node.input(0)) ? 0 : 1;
-    return emit(node.input(plain), SlopeOf(node.input(1 - plain), node.input(plain)));
-  }
-  const Node* test = node.input(0)->producer();
-  if (!test || !HasTrait(*test, kCompares) || test->Is("Equal")) return nullptr;
-  const int side = match::ScalarOperand(*test, 1) == 0 ? 0 : 1;
-  if (match::ScalarOperand(*test, 1 - side) != 0) return nullptr;
-  const bool holds_above_zero = test->op.starts_with("Greater") == (side == 0);
-  const int plain = holds_above_zero ? 1 : 2;
-  Value* x = test->input(side);
-  return node.input(plain) == x ? emit(x, SlopeOf(node.input(3 - plain), x)) : nullptr;
+Value* Activation(const Node& node, Patch& patch) {
+  if (HasFactors(&node)) return FromProduct(node, patch);
+  if (node.Is("Clip")) return HardSigmoid(patch, &node, 1);
+  const std::optional<ScaledValue> leak = AsLeak(node.output());
+  if (!leak || !(leak->factor > 0 && leak->factor < 1)) return nullptr;
+  return patch.Op("LeakyRelu", {leak->x}, {{"alpha", static_cast<float>(leak->factor)}});
 }
 
 Outcome Fuse(Node& node, Patch& patch, Session& session) {
-  if (node.opset < match::kFirstOpset || !match::IsFloatOrHalf(node.output()))
+  if (node.opset < kFirstBroadcastingOpset || !IsFloatOrHalf(node.output()))
     return Decline("the type is neither float nor float16");
-  Value* fused = IsOneOf(node, {"Max", "Where", "PRelu"}) ? LeakyRelu(node, patch)
-                 : node.Is("Clip")                        ? HardSigmoid(patch, &node, 1)
-                                                          : FromProduct(node, patch);
+  Value* fused = Activation(node, patch);
   if (!fused) return Decline("it is no activation that the opset has");
   if (IsOneOf(*fused->producer(), {"Sigmoid", "HardSigmoid"}) &&
       session.sensitivity.LeadsToPole(node.output()))
@@ -180,7 +166,6 @@ Pass FuseActivations() {
   return {
       .name = "fuse-activations",
       .summary = "Finds Gelu, HardSwish, HardSigmoid, Mish, Sigmoid and LeakyRelu where they are spelled out",
-      .stage = Stage::kFuse,
       .rounds_differently = true,
       .ops = {"Mul", "Div", "Reciprocal", "Clip", "Max", "Where", "PRelu"},
       .rule = Fuse};

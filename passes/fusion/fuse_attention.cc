@@ -1,21 +1,24 @@
 // s = MatMul(q, Transpose(k)) * scale + mask  y = MatMul(Softmax(s), v)
 //   ->  y = Attention<scale>(q, k, v, mask)
 // Scales, added masks, Casts, swaps of the last two axes and Reshapes of the leading ones may stand between
-// the two products in any order. A Where may not: it hides a score that is NaN, and a sum would not. ONNX
-// Runtime's Attention refuses an empty batch, so this pass takes the batch and the queries to be above 0.
+// the two products in any order. A Where may not: it hides a score that is NaN, and a sum would not.
+// The target's Attention may refuse an empty batch, and this pass takes the batch and the queries to be above
+// 0.
 #include <algorithm>
 #include <cmath>
 
 #include "graph/op_traits.h"
-#include "passes/fusion/match.h"
-#include "passes/pass.h"
+#include "passes/pipeline/session.h"
+#include "patterns/arithmetic.h"
+#include "patterns/axes.h"
+#include "patterns/constants.h"
+#include "patterns/neighbours.h"
+#include "patterns/reshaping.h"
 
 namespace onnxopt {
 namespace {
 
 constexpr int kAttentionOpset = 23;
-// ONNX Runtime runs the operator's body from here on, which masks in another way than its kernel.
-constexpr int kOpsetWithoutKernel = 25;
 constexpr int kMaxSteps = 12;
 
 // What stands between the two products.
@@ -43,8 +46,7 @@ bool KeepsMatrices(const Node& reshape) {
 
 // The inputs of a node before the Softmax that may carry the scores.
 std::vector<int> ScoreInputs(const Node& node) {
-  if (const std::optional<match::Scaled> scaled = match::AsScaled(node))
-    return {scaled->x == node.input(0) ? 0 : 1};
+  if (const std::optional<ScaledValue> scaled = AsScaled(node)) return {scaled->x == node.input(0) ? 0 : 1};
   if (node.Is("Add")) return {0, 1};
   return node.Is("Sub") ? std::vector{0} : std::vector<int>();
 }
@@ -52,12 +54,12 @@ std::vector<int> ScoreInputs(const Node& node) {
 // Walks back from the second product's operand to the first product. `visits` bounds the search.
 bool Trace(const Value* value, bool turned, bool before_softmax, int& visits, Path& path) {
   const Node* node = value->producer();
-  if (!node || !IsPrivate(value) || !match::IsFloatOrHalf(value) || value->rank() < 3 || value->rank() > 4 ||
+  if (!node || !IsPrivate(value) || !IsFloatOrHalf(value) || value->rank() < 3 || value->rank() > 4 ||
       --visits < 0) {
     return false;
   }
   bool found = false;
-  if (const Value* before = match::BeforeSwap(value)) {
+  if (const Value* before = BeforeSwap(value)) {
     found = Trace(before, !turned, before_softmax, visits, path);
   } else if (node->Is("Cast") || (OnlyReshapes(*node) && KeepsMatrices(*node))) {
     found = Trace(node->input(0), turned, before_softmax, visits, path);
@@ -95,14 +97,13 @@ struct Operand {
 Operand Peel(Operand operand, double* scale) {
   for (int step = 0; step < kMaxSteps && operand.value->producer(); ++step) {
     const Node& node = *operand.value->producer();
-    const std::optional<match::Scaled> scaled = scale ? match::AsScaled(node) : std::nullopt;
-    if (Value* before = match::BeforeSwap(operand.value); before && before->type.shape) {
+    const std::optional<ScaledValue> scaled = scale ? AsScaled(node) : std::nullopt;
+    if (Value* before = BeforeSwap(operand.value); before && before->type.shape) {
       operand = {before, !operand.turned};
     } else if (scaled && scaled->factor > 0 && scaled->x->type.shape) {
       *scale *= scaled->factor;
       operand.value = scaled->x;
-    } else if (operand.turned && OnlyReshapes(node) && KeepsMatrices(node) &&
-               match::BeforeSwap(node.input(0))) {
+    } else if (operand.turned && OnlyReshapes(node) && KeepsMatrices(node) && BeforeSwap(node.input(0))) {
       operand.value = node.input(0);
     } else {
       break;
@@ -123,14 +124,13 @@ class Fusion {
   Fusion(Patch& patch, const Path& path)
       : patch_(patch), path_(path), type_(path.scores->output()->type.element) {}
 
-  Outcome Build(Operand values, bool result_turned) {
+  Outcome Build(Operand values, bool result_turned, const Target& target) {
     const Operand queries = {path_.scores->input(path_.keys_first), path_.keys_first},
                   keys = {path_.scores->input(!path_.keys_first), !path_.keys_first};
     const int rank = queries.value->rank();
     for (const Operand& operand : {queries, keys, values}) {
       if (operand.value->rank() != rank || rank < 3 || operand.value->type.element != type_)
         return Decline("the operands differ in rank or type");
-      if (match::IsDequantized(operand.value)) return Decline("the products are quantized");
     }
     if (path_.widens && type_ != DataType::kFloat16)
       return Decline("the Softmax is narrower than the products");
@@ -174,9 +174,8 @@ class Fusion {
     std::vector<Value*> inputs = {query, key, value};
     if (mask_) {
       if (type_ != DataType::kFloat) return Decline("runtimes add a float16 mask in different precisions");
-      if (patch_.opset() >= kOpsetWithoutKernel) return Decline("runtimes differ on a mask at this opset");
       KeepMaskedRows();
-      inputs.push_back(WithFullMatrix(query, key));
+      inputs.push_back(target.broadcasts_attention_masks ? mask_ : WithFullMatrix(query, key));
     }
     Attributes attributes = {{"scale", static_cast<float>(scale)}};
     if (path_.widens) attributes.Set("softmax_precision", static_cast<int64_t>(DataType::kFloat));
@@ -189,17 +188,18 @@ class Fusion {
     Value* result = patch_.Op("Attention", inputs, attributes);
     Shape wanted(q.begin(), q.end() - 2);
     wanted.insert(wanted.end(), {queries.rows(), values.columns()});
-    result = match::ViewAs(patch_, result, wanted, /*never_empty=*/true);
+    result = ViewAs(patch_, result, wanted, /*never_empty=*/true);
     if (!result) return Decline("the result has no constant target");
-    patch_.ReplaceRoot(result_turned ? match::SwapLastAxes(patch_, result) : result);
-    return kRewritten;
+    patch_.ReplaceRoot(result_turned ? SwapLastAxes(patch_, result) : result);
+    // The nodes that prepare the mask will serve all layers, and widen-attention takes in the Transposes.
+    return RewrittenOn(Terms::kAtAnyCost);
   }
 
  private:
   Value* Arrange(const Operand& operand, Shape shape) {
     shape.insert(shape.end(), {operand.rows(), operand.columns()});
-    Value* upright = operand.turned ? match::SwapLastAxes(patch_, operand.value) : operand.value;
-    return match::ViewAs(patch_, upright, shape, /*never_empty=*/true);
+    Value* upright = operand.turned ? SwapLastAxes(patch_, operand.value) : operand.value;
+    return ViewAs(patch_, upright, shape, /*never_empty=*/true);
   }
 
   // The step's operand, ready to broadcast to [batch, heads, queries, keys]. Null where it may widen that
@@ -207,13 +207,12 @@ class Fusion {
   Value* Align(Value* x, const Path::Step& step) {
     if (!x->type.shape) return nullptr;
     if (step.turned && x->rank() == 1) x = patch_.Unsqueeze(x, {0});
-    if (step.turned && x->rank() >= 2) x = match::SwapLastAxes(patch_, x);
+    if (step.turned && x->rank() >= 2) x = SwapLastAxes(patch_, x);
     if (step.node->input(step.input)->rank() == 3 && x->rank() == 3 && x->type.shape->front() != 1) {
       const Shape merged = *x->type.shape;
       if (merged[0] != full_[0] * full_[1]) return nullptr;
-      x = leading_
-              ? match::ViewAs(patch_, x, {full_[0], full_[1], merged[1], merged[2]}, /*never_empty=*/true)
-              : patch_.Unsqueeze(x, {1});
+      x = leading_ ? ViewAs(patch_, x, {full_[0], full_[1], merged[1], merged[2]}, /*never_empty=*/true)
+                   : patch_.Unsqueeze(x, {1});
     }
     if (!x || !x->type.shape || x->rank() > 4) return nullptr;
     for (int back = 0; back < x->rank(); ++back) {
@@ -221,7 +220,7 @@ class Fusion {
       // The product with the values fails on any other number of keys.
       if (back == 0 && same_length_) continue;
       const Dim full = full_.rbegin()[back];
-      if (!AlwaysAtMost(size, full) && !match::BroadcastsInto(size, full, patch_)) return nullptr;
+      if (!AlwaysAtMost(size, full) && !BroadcastsInto(size, full, patch_.draft())) return nullptr;
     }
     return x;
   }
@@ -229,7 +228,7 @@ class Fusion {
   Outcome Apply(const Path::Step& step, double& scale) {
     const Node& node = *step.node;
     const Value* scores = node.input(step.input);
-    if (const std::optional<match::Scaled> scaled = match::AsScaled(node)) {
+    if (const std::optional<ScaledValue> scaled = AsScaled(node)) {
       scale *= scaled->factor;
       if (!mask_) return kRewritten;
       if (scores->type.element != type_) return Decline("the mask has another type");
@@ -259,14 +258,14 @@ class Fusion {
     mask_ = patch_.Op("Add", {raised, patch_.Op("Sub", {largest, largest})});
   }
 
-  // ONNX Runtime broadcasts a mask over batch and heads only.
+  // The mask with an element for each query and key.
   Value* WithFullMatrix(Value* query, Value* key) {
     const auto lacks = [&](int back) {
       return mask_->rank() < 2 || mask_->type.shape->rbegin()[back] != full_.rbegin()[back];
     };
     if (!lacks(0) && !lacks(1)) return mask_;
     const auto length = [&](Value* x, int back) {
-      return lacks(back) ? match::SizeOfAxis(patch_, x, x->rank() - 2) : patch_.Vector({1});
+      return lacks(back) ? SizeOfAxis(patch_, x, x->rank() - 2) : patch_.Vector({1});
     };
     Value* rows = length(query, 1);
     return patch_.Op("Expand", {mask_, patch_.Concat({rows, length(key, 0)})});
@@ -284,14 +283,14 @@ class Fusion {
   Value* mask_ = nullptr;
 };
 
-Outcome Fuse(Node& node, Patch& patch, Session&) {
+Outcome Fuse(Node& node, Patch& patch, Session& session) {
   if (node.opset < kAttentionOpset) return Decline("the opset has no Attention");
   // With the weights on the right, the product is the transposed result.
   for (const bool turned : {false, true}) {
     Path path;
     int visits = 2 * kMaxSteps;
     if (Trace(node.input(turned), turned, /*before_softmax=*/false, visits, path))
-      return Fusion(patch, path).Build({node.input(!turned), turned}, turned);
+      return Fusion(patch, path).Build({node.input(!turned), turned}, turned, session.options.target);
   }
   return Decline("no operand is the Softmax of a product that nothing else reads");
 }
@@ -301,7 +300,6 @@ Outcome Fuse(Node& node, Patch& patch, Session&) {
 Pass FuseAttention() {
   return {.name = "fuse-attention",
           .summary = "Makes an Attention of two products around a Softmax, with their scales and masks",
-          .stage = Stage::kFuse,
           .ops = {"MatMul"},
           .rule = Fuse};
 }

@@ -5,20 +5,24 @@
 #include <cmath>
 
 #include "graph/op_traits.h"
-#include "passes/fusion/match.h"
 #include "passes/pass.h"
+#include "patterns/arithmetic.h"
+#include "patterns/axes.h"
+#include "patterns/constants.h"
+#include "patterns/neighbours.h"
+#include "patterns/pattern.h"
+#include "patterns/reapply.h"
 
 namespace onnxopt {
 namespace {
 
 constexpr int kOpsetWithOptionalBias = 11;
 
-// Runtimes have Gemm for floats only, and match a quantized MatMul as it stands.
+// Runtimes have Gemm for floats only.
 bool IsMatrixProduct(const Node* node) {
-  return node && IsOneOf(*node, {"MatMul", "Gemm"}) && node->opset >= match::kFirstOpset &&
+  return node && IsOneOf(*node, {"MatMul", "Gemm"}) && node->opset >= kFirstBroadcastingOpset &&
          node->input(0)->rank() == 2 && node->input(1)->rank() == 2 &&
-         (match::IsFloatOrHalf(node->output()) || node->output()->type.element == DataType::kDouble) &&
-         std::ranges::none_of(node->inputs(), match::IsDequantized);
+         (IsFloatOrHalf(node->output()) || node->output()->type.element == DataType::kDouble);
 }
 
 bool BroadcastsTo(const Value& bias, const Value& product) {
@@ -28,30 +32,23 @@ bool BroadcastsTo(const Value& bias, const Value& product) {
 }
 
 Outcome TakeInBias(const Node& add, Patch& patch) {
-  for (const auto& [result, bias] : match::EitherOrder(add)) {
-    const Node* product = result->producer();
-    if (!IsMatrixProduct(product) || !IsPrivate(result) || product->input(2) ||
-        !BroadcastsTo(*bias, *result)) {
-      continue;
-    }
+  for (const Match& m : FindAll(add.output(), "Add(product=MatMul|Gemm!(a, b), bias)")) {
+    const Node* product = &m.node("product");
+    if (!IsMatrixProduct(product) || product->input(2) || !BroadcastsTo(*m["bias"], *m["product"])) continue;
     Attributes attributes = product->attributes;
     attributes.Remove("beta");
-    patch.ReplaceRoot(patch.Op("Gemm", {product->input(0), product->input(1), bias}, attributes));
+    patch.ReplaceRoot(patch.Op("Gemm", {m["a"], m["b"], m["bias"]}, attributes));
     return kRewritten;
   }
   return Decline("it adds no bias to a product of matrices");
 }
 
 Outcome TakeInScale(const Node& node, Patch& patch) {
-  const std::optional<match::Scaled> scaled = match::AsScaled(node);
+  const std::optional<ScaledValue> scaled = AsScaled(node);
   const Node* gemm = scaled ? PrivateProducer(scaled->x, "Gemm") : nullptr;
   // The attributes are floats.
-  if (!IsMatrixProduct(gemm) || !match::IsFloatOrHalf(node.output())) return Decline("it scales no Gemm");
+  if (!IsMatrixProduct(gemm) || !IsFloatOrHalf(node.output())) return Decline("it scales no Gemm");
   Attributes attributes = gemm->attributes;
-  const Dim &left_depth = (*gemm->input(0)->type.shape)[!attributes.Int("transA")],
-            &right_depth = (*gemm->input(1)->type.shape)[attributes.Int("transB") != 0];
-  if (gemm->input(2) && left_depth.lower_bound() < 1 && right_depth.lower_bound() < 1)
-    return Decline("ONNX Runtime ignores beta where the sum is empty");
   for (const std::string name : {"alpha", "beta"}) {
     if (name == "beta" && !gemm->input(2)) continue;
     const auto factor = static_cast<float>(attributes.Float(name, 1) * scaled->factor);
@@ -59,17 +56,17 @@ Outcome TakeInScale(const Node& node, Patch& patch) {
     if (!std::isnormal(factor)) return Decline("a factor would be 0 or infinite");
     attributes.Set(name, factor);
   }
-  patch.ReplaceRoot(patch.Op("Gemm", {gemm->inputs().begin(), gemm->inputs().end()}, attributes));
+  patch.ReplaceRoot(patch.Op("Gemm", InputsOf(*gemm), attributes));
   return kRewritten;
 }
 
 Outcome TakeInTransposes(const Node& product, Patch& patch) {
   if (!IsMatrixProduct(&product) || (!product.input(2) && product.opset < kOpsetWithOptionalBias))
     return Decline("it cannot be a Gemm");
-  std::vector<Value*> inputs(product.inputs().begin(), product.inputs().end());
+  std::vector<Value*> inputs = InputsOf(product);
   Attributes attributes = product.attributes;
   for (const int i : {0, 1}) {
-    Value* before = match::BeforeSwap(inputs[i]);
+    Value* before = BeforeSwap(inputs[i]);
     if (!before) continue;
     const std::string flag = i == 0 ? "transA" : "transB";
     inputs[i] = before;
@@ -90,7 +87,6 @@ Outcome Fuse(Node& node, Patch& patch, Session&) {
 Pass FuseGemm() {
   return {.name = "fuse-gemm",
           .summary = "Makes one Gemm of a product of matrices, its Transposes, its scale and its bias",
-          .stage = Stage::kFuse,
           .rounds_differently = true,
           .ops = {"Add", "Mul", "Div", "MatMul", "Gemm"},
           .rule = Fuse};

@@ -7,8 +7,12 @@
 #include <cmath>
 
 #include "graph/op_traits.h"
-#include "passes/fusion/match.h"
 #include "passes/pass.h"
+#include "patterns/arithmetic.h"
+#include "patterns/axes.h"
+#include "patterns/constants.h"
+#include "patterns/neighbours.h"
+#include "patterns/pattern.h"
 
 namespace onnxopt {
 namespace {
@@ -26,40 +30,33 @@ struct Deviation {
 
 // The first of the axes of a ReduceMean, if they run to the last.
 std::optional<int> FirstAxisOf(const Node* mean) {
-  const std::optional<Ints> axes = mean ? match::KeptAxes(*mean) : std::nullopt;
+  const std::optional<Ints> axes = mean ? KeptAxes(*mean) : std::nullopt;
   if (!axes || axes->front() + std::ssize(*axes) != mean->input(0)->rank()) return std::nullopt;
   return static_cast<int>(axes->front());
 }
 
 // From the value under the root.
-std::optional<Deviation> DeviationOf(const Value* radicand) {
-  const Node* add = ProducedBy(radicand, "Add");
-  for (int i = 0; add && i < 2; ++i) {
-    const std::optional<double> epsilon = match::ScalarOperand(*add, 1 - i);
-    const Node* mean = ProducedBy(add->input(i), "ReduceMean");
-    const std::optional<int> axis = FirstAxisOf(mean);
-    const Node* square = axis && epsilon >= 0 ? mean->input(0)->producer() : nullptr;
-    if (square && IsOneOf(*square, {"Pow", "Mul"}) &&
-        match::PolynomialIn(square->output(), square->input(0)) == match::Polynomial{0, 0, 1}) {
-      return Deviation{square->input(0), *axis, static_cast<float>(*epsilon)};
-    }
+std::optional<Deviation> DeviationOf(Value* radicand) {
+  for (const Match& m :
+       FindAll(radicand, "Add(mean=ReduceMean(square=Pow|Mul(base, other)), epsilon=Scalar)")) {
+    const std::optional<int> axis = FirstAxisOf(&m.node("mean"));
+    if (axis && m.number("epsilon") >= 0 && PolynomialIn(m["square"], m["base"]) == Polynomial{0, 0, 1})
+      return Deviation{m["base"], *axis, static_cast<float>(m.number("epsilon"))};
   }
   return std::nullopt;
 }
 
 // Takes the one factor that divides by a deviation out of a product.
-std::optional<Deviation> TakeDeviation(match::Factors& factors) {
+std::optional<Deviation> TakeDeviation(Factors& factors) {
   if (factors.under.size() == 1) {
-    const Node* root = factors.under[0]->producer();
-    const bool is_root =
-        root && (root->Is("Sqrt") || (root->Is("Pow") && match::ScalarOperand(*root, 1) == 0.5));
-    return is_root ? DeviationOf(root->input(0)) : std::nullopt;
+    Match m = Find(factors.under[0], "Sqrt(radicand)");
+    if (!m) m = Find(factors.under[0], "Pow(radicand, 0.5)");
+    return DeviationOf(m["radicand"]);
   }
-  const auto found = std::ranges::find_if(factors.over, [](const Value* factor) {
-    return ProducedBy(factor, "Pow") && match::ScalarOperand(*factor->producer(), 1) == -0.5;
-  });
+  const auto found = std::ranges::find_if(
+      factors.over, [](Value* factor) { return Find(factor, "Pow(radicand, -0.5)").found; });
   if (!factors.under.empty() || found == factors.over.end()) return std::nullopt;
-  const Value* radicand = (*found)->producer()->input(0);
+  Value* radicand = (*found)->producer()->input(0);
   factors.over.erase(found);
   return DeviationOf(radicand);
 }
@@ -79,10 +76,8 @@ Value* Uncentered(const Deviation& deviation) {
 Value* NormalizeInstances(Patch& patch, Value* x, const Deviation& deviation, double gain) {
   const int64_t channels = deviation.axis == 2 ? (*x->type.shape)[1].constant().value_or(0) : 0;
   if (channels == 0 || channels > kMaxGainSize) return nullptr;
-  // ONNX Runtime's InstanceNormalization crashes on an empty image.
-  if (Product(std::span(*x->type.shape).subspan(2)).lower_bound() < 1) return nullptr;
-  Value* gains = match::MakeConstant(patch, x->type.element, {channels}, std::vector(channels, gain));
-  Value* zeros = match::MakeConstant(patch, x->type.element, {channels}, std::vector(channels, 0.0));
+  Value* gains = MakeConstant(patch, x->type.element, {channels}, std::vector(channels, gain));
+  Value* zeros = MakeConstant(patch, x->type.element, {channels}, std::vector(channels, 0.0));
   return gains ? patch.Op("InstanceNormalization", {x, gains, zeros}, {{"epsilon", deviation.epsilon}})
                : nullptr;
 }
@@ -96,14 +91,14 @@ Value* Normalize(Patch& patch, const Deviation& deviation, double gain) {
   if (patch.opset() < (uncentered ? kLayerNormOpset : kRmsNormOpset)) return nullptr;
   const int64_t size = ElementCount(*shape);
   if (size == 0 || size > kMaxGainSize) return nullptr;
-  Value* gains = match::MakeConstant(patch, x->type.element, *shape, std::vector(size, gain));
+  Value* gains = MakeConstant(patch, x->type.element, *shape, std::vector(size, gain));
   if (!gains) return nullptr;
   return patch.Op(uncentered ? "LayerNormalization" : "RMSNormalization", {x, gains},
                   {{"axis", int64_t{deviation.axis - x->rank()}}, {"epsilon", deviation.epsilon}});
 }
 
 Value* FromQuotient(const Node& node, Patch& patch) {
-  match::Factors factors = match::FactorsOf(node);
+  Factors factors = FactorsOf(node);
   const std::optional<Deviation> deviation = TakeDeviation(factors);
   if (!deviation || factors.over.size() > 2 || std::erase(factors.over, deviation->base) != 1) return nullptr;
   Value* normal = Normalize(patch, *deviation, factors.scale);
@@ -112,26 +107,17 @@ Value* FromQuotient(const Node& node, Patch& patch) {
 
 // Keras writes f = g / deviation, and y = x * f + (b - mean * f).
 Value* FromDistributed(const Node& add, Patch& patch) {
-  for (const auto& [left, right] : match::EitherOrder(add)) {
-    const Node *product = ProducedBy(left, "Mul"), *rest = ProducedBy(right, "Sub");
-    const Node* offset = rest ? ProducedBy(rest->input(1), "Mul") : nullptr;
-    if (!product || !offset) continue;
-    for (const auto& [x, factor] : match::EitherOrder(*product)) {
-      if (!factor->producer() || !IsOneOf(*factor->producer(), {"Mul", "Div", "Reciprocal"}) ||
-          std::ranges::count(offset->inputs(), factor) != 1) {
-        continue;
-      }
-      match::Factors factors = match::FactorsOf(*factor->producer());
-      const std::optional<Deviation> deviation = TakeDeviation(factors);
-      const Value* mean = offset->input(offset->input(0) == factor ? 1 : 0);
-      if (!deviation || factors.over.size() > 1 || Uncentered(*deviation) != x ||
-          MeanOf(mean, *deviation) != x)
-        continue;
-      Value* normal = Normalize(patch, *deviation, factors.scale);
-      if (!normal) return nullptr;
-      if (!factors.over.empty()) normal = patch.Op("Mul", {normal, factors.over[0]});
-      return patch.Op("Add", {normal, rest->input(0)});
-    }
+  for (const Match& m : FindAll(add.output(), "Add(Mul(x, f), Sub(b, Mul(mean, f)))")) {
+    if (!HasFactors(m["f"]->producer())) continue;
+    Factors factors = FactorsOf(m.node("f"));
+    const std::optional<Deviation> deviation = TakeDeviation(factors);
+    if (!deviation || factors.over.size() > 1 || Uncentered(*deviation) != m["x"] ||
+        MeanOf(m["mean"], *deviation) != m["x"])
+      continue;
+    Value* normal = Normalize(patch, *deviation, factors.scale);
+    if (!normal) return nullptr;
+    if (!factors.over.empty()) normal = patch.Op("Mul", {normal, factors.over[0]});
+    return patch.Op("Add", {normal, m["b"]});
   }
   return nullptr;
 }
@@ -145,7 +131,7 @@ const Node* OpenNormalization(const Value* value) {
 }
 
 bool HasUnitGain(const Node& normalization) {
-  const std::optional<std::vector<double>> gains = match::Numbers(normalization.input(1));
+  const std::optional<std::vector<double>> gains = Numbers(normalization.input(1));
   return gains && std::ranges::count(*gains, 1.0) == std::ssize(*gains);
 }
 
@@ -162,8 +148,9 @@ Value* TakeInCasts(const Node& cast, Patch& patch) {
 }
 
 Value* TakeInGainOrBias(const Node& node, Patch& patch) {
-  for (const auto& [normal, operand] : match::EitherOrder(node)) {
-    const Node* inner = OpenNormalization(normal);
+  for (const Match& m : FindAll(node.output(), "Mul|Add(normal, operand)")) {
+    const Node* inner = OpenNormalization(m["normal"]);
+    Value* operand = m["operand"];
     if (!inner || !operand->type.shape || operand->type.shape != inner->input(1)->type.shape) continue;
     if (node.Is("Mul") && HasUnitGain(*inner))
       return patch.Op(inner->op, {inner->input(0), operand}, inner->attributes);
@@ -173,13 +160,16 @@ Value* TakeInGainOrBias(const Node& node, Patch& patch) {
   return nullptr;
 }
 
+Value* Normalization(const Node& node, Patch& patch) {
+  if (node.Is("Cast")) return TakeInCasts(node, patch);
+  if (Value* widened = TakeInGainOrBias(node, patch)) return widened;
+  return node.Is("Add") ? FromDistributed(node, patch) : FromQuotient(node, patch);
+}
+
 Outcome Fuse(Node& node, Patch& patch, Session&) {
-  if (node.opset < match::kFirstOpset) return Decline("the opset is too old");
-  // The operators keep their statistics in float, which would lose a double's digits.
-  if (!match::IsFloatOrHalf(node.output())) return Decline("the type is neither float nor float16");
-  Value* fused = node.Is("Cast") ? TakeInCasts(node, patch) : TakeInGainOrBias(node, patch);
-  if (!fused && !node.Is("Cast"))
-    fused = node.Is("Add") ? FromDistributed(node, patch) : FromQuotient(node, patch);
+  if (node.opset < kFirstBroadcastingOpset) return Decline("the opset is too old");
+  if (!IsFloatOrHalf(node.output())) return Decline("the type is neither float nor float16");
+  Value* fused = Normalization(node, patch);
   if (!fused) return Decline("it is no part of a normalization over the last axes");
   patch.ReplaceRoot(fused);
   return kRewritten;
@@ -190,7 +180,6 @@ Outcome Fuse(Node& node, Patch& patch, Session&) {
 Pass FuseLayerNorm() {
   return {.name = "fuse-layer-norm",
           .summary = "Finds layer, RMS and instance normalization where they are spelled out",
-          .stage = Stage::kFuse,
           .ops = {"Mul", "Div", "Add", "Cast"},
           .rule = Fuse};
 }

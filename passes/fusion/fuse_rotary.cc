@@ -6,10 +6,16 @@
 // Concat of one value with itself.
 #include <algorithm>
 
+#include "graph/axis_map.h"
 #include "graph/node_arguments.h"
 #include "graph/op_traits.h"
-#include "passes/fusion/match.h"
 #include "passes/pass.h"
+#include "patterns/axes.h"
+#include "patterns/constants.h"
+#include "patterns/neighbours.h"
+#include "patterns/pattern.h"
+#include "patterns/reapply.h"
+#include "patterns/reshaping.h"
 
 namespace onnxopt {
 namespace {
@@ -72,18 +78,21 @@ Value* WholeOf(const Value* front, const Value* back) {
 
 // Whether the node treats all positions on the last axis of its first input alike, and leaves them there.
 bool KeepsLastAxis(const Node& node) {
-  if (IsOneOf(node, {"Cos", "Sin", "Cast", "Unsqueeze", "Squeeze"})) return true;
-  if (IsOneOf(node, {"Mul", "Div"})) return match::ScalarOperand(node, 1).has_value();
-  if (node.Is("Gather")) return !WorksOnLastAxis(node);
-  const auto ranges = node.Is("Slice") ? SliceRangesOf(node) : std::nullopt;
-  return ranges && std::ranges::count(*ranges, node.input(0)->rank() - 1, &SliceRange::axis) == 0;
+  const std::optional<AxisMap> map = AxisMapOf(node);
+  if (!map || map->outputs.size() != 1) return false;
+  const int64_t label = map->inputs[0]->back();
+  for (size_t i = 1; i < map->inputs.size(); ++i) {
+    if (map->inputs[i] && std::ranges::count(*map->inputs[i], label) > 0 && !HasOneElement(*node.input(i)))
+      return false;
+  }
+  return map->roles[label] == AxisRole::kParallel && map->outputs[0].back() == label;
 }
 
 // The first half of the last axis, if the second repeats it.
 Value* HalfOf(Patch& patch, Value* table, int steps = 0) {
   const int64_t depth = DepthOf(table);
   if (depth == 0 || depth % 2 != 0 || steps == kMaxTableSteps) return nullptr;
-  if (const std::optional<std::vector<double>> numbers = match::Numbers(table)) {
+  if (const std::optional<std::vector<double>> numbers = Numbers(table)) {
     for (auto row = numbers->begin(); row != numbers->end(); row += depth) {
       if (!std::equal(row, row + depth / 2, row + depth / 2)) return nullptr;
     }
@@ -95,10 +104,10 @@ Value* HalfOf(Patch& patch, Value* table, int steps = 0) {
   const bool reshapes = node->Is("Reshape");
   Value* half = reshapes || KeepsLastAxis(*node) ? HalfOf(patch, node->input(0), steps + 1) : nullptr;
   if (!half) return nullptr;
-  if (!reshapes) return match::Repeat(patch, *node, half);
+  if (!reshapes) return ReapplyTo(patch, *node, half);
   Shape shape = *table->type.shape;
   shape.back() = depth / 2;
-  return match::ViewAs(patch, half, shape, /*never_empty=*/false);
+  return ViewAs(patch, half, shape, /*never_empty=*/false);
 }
 
 // Batch, heads, tokens and depth of a table for x of rank 4.
@@ -108,22 +117,22 @@ Shape PaddedShape(const Value& table) {
   return shape;
 }
 
-// The table as [batch, tokens, depth / 2]. ONNX Runtime does not broadcast it.
+// The table as [batch, tokens, depth / 2], since the operator does not broadcast it.
 Value* AsCache(Patch& patch, Value* table, Value* x, int token_axis) {
   const Shape shape = PaddedShape(*table), &full = *x->type.shape;
   const bool has_tokens = shape[token_axis] == full[token_axis];
   if (shape[3 - token_axis] != 1 || shape[3] * 2 != full[3] || (!has_tokens && shape[token_axis] == 1) ||
-      !match::BroadcastsInto(shape[token_axis], full[token_axis], patch) ||
-      !match::BroadcastsInto(shape[0], full[0], patch)) {
+      !BroadcastsInto(shape[token_axis], full[token_axis], patch.draft()) ||
+      !BroadcastsInto(shape[0], full[0], patch.draft())) {
     return nullptr;
   }
   const Shape wanted = {shape[0], shape[token_axis], shape[3]};
-  Value* cache = match::ViewAs(patch, table, wanted, /*never_empty=*/false);
+  Value* cache = ViewAs(patch, table, wanted, /*never_empty=*/false);
   if (!cache && table->rank() == 4) cache = patch.Squeeze(table, {3 - token_axis});
   if (!cache || (shape[0] == full[0] && has_tokens)) return cache;
-  Value* batch = match::SizeOfAxis(patch, x, 0);
+  Value* batch = SizeOfAxis(patch, x, 0);
   if (has_tokens) return patch.Op("Expand", {cache, patch.Concat({batch, patch.Vector({1, 1})})});
-  Value* tokens = match::SizeOfAxis(patch, x, token_axis);
+  Value* tokens = SizeOfAxis(patch, x, token_axis);
   return patch.Op("Expand", {cache, patch.Concat({batch, tokens, patch.Vector({1})})});
 }
 
@@ -139,50 +148,25 @@ Value* Rotate(Patch& patch, Value* x, Value* cos, Value* sin) {
   // With the tokens before the heads, the operator wants the heads merged.
   const int64_t heads = shape[2].constant().value_or(0);
   if (heads < 1) return nullptr;
-  Value* merged = match::ViewAs(patch, x, {shape[0], shape[1], shape[2] * shape[3]}, /*never_empty=*/false);
+  Value* merged = ViewAs(patch, x, {shape[0], shape[1], shape[2] * shape[3]}, /*never_empty=*/false);
   if (!merged) return nullptr;
-  return match::ViewAs(patch, patch.Op("RotaryEmbedding", {merged, cos, sin}, {{"num_heads", heads}}), shape,
-                       /*never_empty=*/false);
-}
-
-// The other factor, where the value is a product with this one.
-Value* FactorBeside(const Value* value, const Value* factor) {
-  const Node* product = PrivateProducer(value, "Mul");
-  if (!product || std::ranges::count(product->inputs(), factor) != 1) return nullptr;
-  return product->input(product->input(0) == factor ? 1 : 0);
+  return ViewAs(patch, patch.Op("RotaryEmbedding", {merged, cos, sin}, {{"num_heads", heads}}), shape,
+                /*never_empty=*/false);
 }
 
 Value* FromSum(const Node& add, Patch& patch) {
-  for (const auto& [straight, crossed] : match::EitherOrder(add)) {
-    const Node* product = PrivateProducer(crossed, "Mul");
-    if (!product) continue;
-    for (const auto& [turned, sin] : match::EitherOrder(*product)) {
-      const Node* join = JoinOfTwo(turned);
-      const Node* negation = join ? ProducedBy(join->input(0), "Neg") : nullptr;
-      Value* x = negation ? WholeOf(join->input(1), negation->input(0)) : nullptr;
-      Value* cos = x ? FactorBeside(straight, x) : nullptr;
-      if (!cos) continue;
-      Value* half_cos = HalfOf(patch, cos);
-      return Rotate(patch, x, half_cos, HalfOf(patch, sin));
-    }
+  for (const Match& m : FindAll(add.output(), "Add(Mul!(x, cos), Mul!(turned=Concat(Neg(b), a), sin))")) {
+    if (!JoinOfTwo(m["turned"]) || WholeOf(m["a"], m["b"]) != m["x"]) continue;
+    Value* half_cos = HalfOf(patch, m["cos"]);
+    return Rotate(patch, m["x"], half_cos, HalfOf(patch, m["sin"]));
   }
   return nullptr;
 }
 
 Value* FromHalves(const Node& join, Patch& patch) {
-  const Node *difference = PrivateProducer(join.input(0), "Sub"),
-             *sum = PrivateProducer(join.input(1), "Add");
-  const Node* first = difference ? ProducedBy(difference->input(0), "Mul") : nullptr;
-  const Node* second = difference ? ProducedBy(difference->input(1), "Mul") : nullptr;
-  if (!sum || !first || !second) return nullptr;
-  for (const auto& [front, cos] : match::EitherOrder(*first)) {
-    for (const auto& [back, sin] : match::EitherOrder(*second)) {
-      for (const auto& [straight, crossed] : match::EitherOrder(*sum)) {
-        Value* x = WholeOf(front, back);
-        if (x && FactorBeside(straight, back) == cos && FactorBeside(crossed, front) == sin)
-          return Rotate(patch, x, cos, sin);
-      }
-    }
+  for (const Match& m :
+       FindAll(join.output(), "Concat(Sub!(Mul(a, c), Mul(b, s)), Add!(Mul!(b, c), Mul!(a, s)))")) {
+    if (Value* x = WholeOf(m["a"], m["b"])) return Rotate(patch, x, m["c"], m["s"]);
   }
   return nullptr;
 }
@@ -195,7 +179,7 @@ Value* TakeInRest(const Node& join, Patch& patch) {
   if (!front.whole || front.first != 0 ||
       PartOf(join.input(1)) != Part{front.whole, front.last, DepthOf(front.whole)})
     return nullptr;
-  std::vector<Value*> inputs(rotary->inputs().begin(), rotary->inputs().end());
+  std::vector<Value*> inputs = InputsOf(*rotary);
   inputs[0] = front.whole;
   Attributes attributes = rotary->attributes;
   attributes.Set("rotary_embedding_dim", front.last);
@@ -204,7 +188,7 @@ Value* TakeInRest(const Node& join, Patch& patch) {
 
 Outcome Fuse(Node& node, Patch& patch, Session&) {
   if (node.opset < kRotaryOpset) return Decline("the opset has no RotaryEmbedding");
-  if (!match::IsFloatOrHalf(node.output())) return Decline("the type is neither float nor float16");
+  if (!IsFloatOrHalf(node.output())) return Decline("the type is neither float nor float16");
   Value* fused = node.Is("Add") ? FromSum(node, patch) : nullptr;
   if (JoinOfTwo(node.output()))
     fused = ProducedBy(node.input(0), "Sub") ? FromHalves(node, patch) : TakeInRest(node, patch);
@@ -218,7 +202,6 @@ Outcome Fuse(Node& node, Patch& patch, Session&) {
 Pass FuseRotary() {
   return {.name = "fuse-rotary",
           .summary = "Finds RotaryEmbedding where it is spelled out",
-          .stage = Stage::kFuse,
           .ops = {"Add", "Concat"},
           .rule = Fuse};
 }

@@ -2,8 +2,10 @@
 // MatMul takes the leading axes as they are, so both Reshapes go, and the sizes that they needed. One stays
 // where x or y splits its last axis. Likewise where both operands had their batch axes merged.
 #include "graph/op_traits.h"
-#include "passes/fusion/match.h"
-#include "passes/session.h"
+#include "passes/pipeline/session.h"
+#include "patterns/constants.h"
+#include "patterns/neighbours.h"
+#include "patterns/reshaping.h"
 
 namespace onnxopt {
 namespace {
@@ -59,13 +61,11 @@ Outcome Unflatten(Node& node, Patch& patch, Session& session) {
   const Node* product = node.input(0)->producer();
   if (product && product->Is("MatMul") && product->input(1)->rank() == 3)
     return UnmergeBatch(node, *product, patch, session);
-  if (!product || !IsPrivate(node.input(0)) || node.opset < match::kFirstOpset ||
+  if (!product || !IsPrivate(node.input(0)) || node.opset < kFirstBroadcastingOpset ||
       !(product->Is("MatMul") || (product->Is("Gemm") && IsPlainGemm(*product))) ||
       product->input(0)->rank() != 2 || product->input(1)->rank() != 2) {
     return Decline("no plain product of matrices comes before it");
   }
-  if (match::IsDequantized(product->input(0)) || match::IsDequantized(product->input(1)))
-    return Decline("the product is quantized");
   const bool turned = product->attributes.Int("transB");
   const Dim depth = (*product->input(1)->type.shape)[turned],
             width = (*product->input(1)->type.shape)[!turned];
@@ -82,12 +82,12 @@ Outcome Unflatten(Node& node, Patch& patch, Session& session) {
   rows.push_back(depth);
   if (x->type.shape != rows && node.output()->rank() != std::ssize(rows))
     return Decline("both Reshapes would stay");
-  x = match::ViewAs(patch, x, rows, /*never_empty=*/false);
+  x = ViewAs(patch, x, rows, /*never_empty=*/false);
   if (!x) return Decline("the operand has no constant target");
 
   Value* y = patch.Op("MatMul", {x, turned ? patch.Transpose(product->input(1), {1, 0}) : product->input(1)});
   if (product->input(2)) y = patch.Op("Add", {y, product->input(2)});
-  y = match::ViewAs(patch, y, *node.output()->type.shape, /*never_empty=*/false);
+  y = ViewAs(patch, y, *node.output()->type.shape, /*never_empty=*/false);
   if (!y) return Decline("the result has no constant target");
   patch.ReplaceRoot(y);
   return kRewritten;

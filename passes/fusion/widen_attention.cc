@@ -6,8 +6,10 @@
 #include <algorithm>
 
 #include "graph/node_arguments.h"
-#include "passes/fusion/match.h"
 #include "passes/pass.h"
+#include "patterns/neighbours.h"
+#include "patterns/reapply.h"
+#include "patterns/reshaping.h"
 
 namespace onnxopt {
 namespace {
@@ -41,8 +43,8 @@ Value* BeforeRepeat(Patch& patch, const Value* value) {
       value->type.shape != Shape{repeated[0], repeated[1] * repeated[2], repeated[3], repeated[4]}) {
     return nullptr;
   }
-  return match::ViewAs(patch, repeat->input(0), {single[0], single[1], single[3], single[4]},
-                       /*never_empty=*/true);
+  return ViewAs(patch, repeat->input(0), {single[0], single[1], single[3], single[4]},
+                /*never_empty=*/true);
 }
 
 bool TakeInGroups(const Node& attention, Patch& patch, std::vector<Value*> inputs) {
@@ -99,15 +101,15 @@ Value* TokenMajor(Patch& patch, const Value* value, bool through_rotation = true
   const Shape& shape = *value->type.shape;
   if (shape[kHeadAxis].constant().value_or(0) < 1) return nullptr;
   if (node.Is("RotaryEmbedding") && through_rotation && IsPrivate(value)) {
-    std::vector<Value*> inputs(node.inputs().begin(), node.inputs().end());
+    std::vector<Value*> inputs = InputsOf(node);
     inputs[0] = TokenMajor(patch, inputs[0], /*through_rotation=*/false);
     Attributes attributes = node.attributes;
     attributes.Set("num_heads", *shape[kHeadAxis].constant());
     return inputs[0] ? patch.Op(node.op, inputs, attributes) : nullptr;
   }
   if (!node.Is("Transpose") || PermutationOf(node) != kSwapHeadsAndTokens) return nullptr;
-  return match::ViewAs(patch, node.input(0), {shape[0], shape[kTokenAxis], shape[kHeadAxis] * shape[3]},
-                       /*never_empty=*/true);
+  return ViewAs(patch, node.input(0), {shape[0], shape[kTokenAxis], shape[kHeadAxis] * shape[3]},
+                /*never_empty=*/true);
 }
 
 bool TakeInHeads(const Node& attention, Patch& patch, std::vector<Value*> inputs) {
@@ -129,7 +131,7 @@ bool TakeInHeads(const Node& attention, Patch& patch, std::vector<Value*> inputs
 }
 
 Outcome Widen(Node& node, Patch& patch, Session&) {
-  const std::vector<Value*> inputs(node.inputs().begin(), node.inputs().end());
+  const std::vector<Value*> inputs = InputsOf(node);
   const bool plain = inputs.size() <= kMask + 1 && node.outputs().size() == 1;
   const bool cached =
       inputs.size() == kPastKey + 2 && node.outputs().size() == 3 && node.output(1) && node.output(2);
@@ -139,7 +141,8 @@ Outcome Widen(Node& node, Patch& patch, Session&) {
   }
   const bool widened = (plain && (TakeInGroups(node, patch, inputs) || TakeInCache(node, patch, inputs))) ||
                        TakeInHeads(node, patch, inputs);
-  return widened ? kRewritten : Decline("nothing prepares all the operands alike");
+  // The nodes that it puts after the Attention cancel those that follow.
+  return widened ? RewrittenOn(Terms::kAtAnyCost) : Decline("nothing prepares all the operands alike");
 }
 
 }  // namespace
@@ -147,7 +150,6 @@ Outcome Widen(Node& node, Patch& patch, Session&) {
 Pass WidenAttention() {
   return {.name = "widen-attention",
           .summary = "Moves grouped heads, the cache and the splitting of heads into an Attention",
-          .stage = Stage::kFuse,
           .ops = {"Attention"},
           .rule = Widen};
 }

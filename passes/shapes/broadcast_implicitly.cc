@@ -3,13 +3,14 @@
 // y = Expand(x, [batch, 2, seq])    ->  y = Expand(x, {1,2,1}), where x has the dynamic sizes already
 // ConstantOfShape, a Tile of axes of size 1, and an Unsqueeze of leading axes count as Expands.
 #include "graph/numbers.h"
-#include "passes/algebra/matching.h"
+#include "graph/op_traits.h"
 #include "passes/pass.h"
+#include "patterns/axes.h"
+#include "patterns/neighbours.h"
+#include "patterns/reapply.h"
 
 namespace onnxopt {
 namespace {
-
-using algebra::Reapply;
 
 // A value that only repeats a smaller one.
 struct Spread {
@@ -71,12 +72,9 @@ std::vector<Shape> OperandShapes(const Node& node) {
   return shapes;
 }
 
-// Only batch axes broadcast, and ONNX Runtime gets that wrong on empty tensors.
+// Only batch axes broadcast.
 bool MatMulCanBroadcast(const std::vector<Shape>& shapes, size_t operand, const Shape& source) {
-  const auto is_positive = [](const Dim& dim) { return dim.lower_bound() > 0; };
-  for (const Shape& shape : shapes) {
-    if (shape.size() < 2 || !std::ranges::all_of(shape, is_positive)) return false;
-  }
+  if (shapes[0].size() < 2 || shapes[1].size() < 2) return false;
   return source.size() >= 2 &&
          std::ranges::equal(std::span(source).last(2), std::span(shapes[operand]).last(2));
 }
@@ -95,7 +93,7 @@ bool Bypass(Node& node, Patch& patch) {
       }
     }
     if (BroadcastAll(before) != BroadcastAll(after)) continue;
-    std::vector<Value*> inputs = algebra::InputsOf(node);
+    std::vector<Value*> inputs = InputsOf(node);
     inputs[i] = spread->Source(patch);
     patch.ReplaceRoot(Reapply(patch, node, inputs)->output());
     return true;
@@ -107,7 +105,7 @@ bool Bypass(Node& node, Patch& patch) {
 // filled.
 bool DiesSoon(const Value& expanded, const Node& node) {
   const Node* next = SoleReader(node.output());
-  const bool next_follows = next && IsElementwise(*next) && algebra::HaveSameShape(*next->output(), expanded);
+  const bool next_follows = next && IsElementwise(*next) && HaveSameShape(*next->output(), expanded);
   return std::ranges::all_of(expanded.uses(), [&](const Use& use) {
     return use.node == &node || (next_follows && use.node == next);
   });
@@ -119,11 +117,11 @@ bool Postpone(Node& node, Patch& patch) {
   const auto leading = std::ranges::find_if(node.inputs(), [&](const Value* input) {
     const std::optional<Spread> spread = SpreadOf(input);
     return spread && spread->target && input->graph() == node.graph() &&
-           algebra::HaveSameShape(*input, *node.output()) && DiesSoon(*input, node);
+           HaveSameShape(*input, *node.output()) && DiesSoon(*input, node);
   });
   if (leading == node.inputs().end()) return false;
   Value* target = SpreadOf(*leading)->target;
-  std::vector<Value*> inputs = algebra::InputsOf(node);
+  std::vector<Value*> inputs = InputsOf(node);
   for (Value*& input : inputs) {
     if (const std::optional<Spread> spread = SpreadOf(input); spread && spread->target == target)
       input = spread->Source(patch);
@@ -147,11 +145,10 @@ bool MakeTargetConstant(Node& expand, Patch& patch) {
 
 Outcome Simplify(Node& node, Patch& patch, Session&) {
   const bool elementwise = IsElementwise(node);
-  if (!elementwise && !IsOneOf(node, {"Expand", "MatMul"})) return Decline("it does not broadcast");
-  if (Bypass(node, patch) || (elementwise && Postpone(node, patch)) ||
-      (node.Is("Expand") && MakeTargetConstant(node, patch))) {
-    return kRewritten;
-  }
+  if (!elementwise && !IsOneOf(node, {"Expand", "MatMul"})) return Decline("it broadcasts by older rules");
+  // An Expand goes with its last reader, and the estimate cannot see that from the first.
+  if (Bypass(node, patch) || (elementwise && Postpone(node, patch))) return RewrittenOn(Terms::kAtAnyCost);
+  if (node.Is("Expand") && MakeTargetConstant(node, patch)) return kRewritten;
   return Decline("its inputs need their full shapes");
 }
 
@@ -160,6 +157,7 @@ Outcome Simplify(Node& node, Patch& patch, Session&) {
 Pass BroadcastImplicitly() {
   return {.name = "broadcast-implicitly",
           .summary = "Removes or postpones Expands whose readers broadcast anyway",
+          .ops = OperatorsAnd(kElementwise, {"Expand", "MatMul"}),
           .rule = Simplify};
 }
 

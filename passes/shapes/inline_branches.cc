@@ -25,7 +25,7 @@ Outcome InlineIf(Node& node, Patch& patch) {
   const Graph* branch = node.subgraph(*condition ? "then_branch" : "else_branch");
   if (!branch || branch->outputs().size() != node.outputs().size()) return Decline("the branch does not fit");
   ReplaceOutputs(node, patch, Cloner().CloneBody(*branch, patch.draft()));
-  return kRewritten;
+  return RewrittenOn(Terms::kRequired);
 }
 
 Outcome InlineLoop(Node& node, Patch& patch) {
@@ -46,7 +46,7 @@ Outcome InlineLoop(Node& node, Patch& patch) {
     if (std::ranges::any_of(node.outputs().subspan(state.size()), is_read))
       return Decline("runtimes differ on the shape of an empty scan output");
     ReplaceOutputs(node, patch, state);
-    return kRewritten;
+    return RewrittenOn(Terms::kRequired);
   }
   if (trips != 1 || starts != 1) return Decline("it may run more than once");
   if (body->inputs()[0]->rank() != 0 || body->inputs()[1]->rank() != 0)
@@ -59,7 +59,7 @@ Outcome InlineLoop(Node& node, Patch& patch) {
   results.erase(results.begin());
   for (Value*& scanned : std::span(results).subspan(state.size())) scanned = patch.Unsqueeze(scanned, {0});
   ReplaceOutputs(node, patch, results);
-  return kRewritten;
+  return RewrittenOn(Terms::kRequired);
 }
 
 Outcome Inline(Node& node, Patch& patch, Session&) {

@@ -2,8 +2,9 @@
 // {4}) Each integer value with known contents is built anew from what the graph has computed before it. The
 // new form wins if it takes fewer nodes than die with the old one, or as many while a Shape moves to an
 // earlier tensor. Both measures only fall, so this ends.
-#include "passes/algebra/matching.h"
-#include "passes/session.h"
+#include "graph/op_traits.h"
+#include "passes/pipeline/review.h"
+#include "passes/pipeline/session.h"
 #include "passes/shapes/size_builder.h"
 
 namespace onnxopt {
@@ -11,7 +12,6 @@ namespace {
 
 // Earlier opsets lack integer kernels for the nodes that are built.
 constexpr int kFirstOpset = 9;
-constexpr size_t kMaxCounted = 64;
 constexpr size_t kMaxReaders = 16;
 
 bool HoldsDynamicSizes(const Value* value) {
@@ -21,28 +21,6 @@ bool HoldsDynamicSizes(const Value* value) {
 bool IsSizeComputation(const Node& node) {
   return node.outputs().size() == 1 && HoldsDynamicSizes(node.output()) && !node.output()->uses().empty() &&
          node.subgraphs().empty() && !node.Is("Identity") && IsPure(node);
-}
-
-// The nodes that nothing would read once the patch is applied.
-std::vector<const Node*> NodesThatDie(const Patch& patch) {
-  std::vector<const Node*> dying;
-  absl::flat_hash_set<const Value*> kept;
-  for (const auto& [old, with] : patch.replacements()) {
-    dying.push_back(old->producer());
-    kept.insert(with);
-  }
-  absl::flat_hash_map<const Value*, size_t> lost_uses;
-  for (size_t i = 0; i < dying.size() && i < kMaxCounted; ++i) {
-    for (const Value* input : dying[i]->inputs()) {
-      if (!input || ++lost_uses[input] < input->uses().size() || kept.contains(input)) continue;
-      const Node* producer = input->producer();
-      if (producer && producer->outputs().size() == 1 && !producer->Is("Constant") && IsPure(*producer) &&
-          std::ranges::count(dying, producer) == 0) {
-        dying.push_back(producer);
-      }
-    }
-  }
-  return dying;
 }
 
 // Other targets with which a Reshape gives the same shape at every size.
@@ -116,7 +94,9 @@ class Rebuilder {
   }
 
   absl::Status Visit(Node& node) {
-    if (IsSizeComputation(node)) {
+    if (node.opset < kFirstOpset) {
+      if (node.Is("Shape")) session_.HoldBack(node, "the opset has too few operators for integers");
+    } else if (IsSizeComputation(node)) {
       ABSL_RETURN_IF_ERROR(TryRebuilding(node, {&node}));
       // A Shape that is shared dies only when all its readers move at once.
       if (!node.is_erased() && node.Is("Shape")) return TryRebuilding(node, MovableReaders(node));
@@ -178,7 +158,10 @@ class Rebuilder {
   absl::Status CommitIfBetter(Patch& patch) {
     std::vector<const Node*> drafted;
     for (const Node& node : patch.draft().nodes()) drafted.push_back(&node);
-    if (Weigh(drafted) >= Weigh(NodesThatDie(patch))) return absl::OkStatus();
+    if (Weigh(drafted) >= Weigh(NodesThatDie(patch))) {
+      session_.HoldBack(patch.root(), "the other form is neither shorter nor earlier");
+      return absl::OkStatus();
+    }
     ABSL_ASSIGN_OR_RETURN(const bool applied, session_.Commit(patch));
     for (const Node* node : drafted) {
       if (applied && !node->is_erased()) AddOutputs(*node);
@@ -191,10 +174,7 @@ class Rebuilder {
   absl::flat_hash_map<const Value*, size_t> order_;
 };
 
-absl::Status RebuildAll(Session& session) {
-  if (session.model.opset() < kFirstOpset) return absl::OkStatus();
-  return Rebuilder(session).Rebuild(*session.model.graph);
-}
+absl::Status RebuildAll(Session& session) { return Rebuilder(session).Rebuild(*session.model.graph); }
 
 }  // namespace
 

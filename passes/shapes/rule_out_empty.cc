@@ -3,7 +3,7 @@
 // only inside it, and a size that is yet to be folded forces nothing, so this looks again once other passes
 // have inlined or folded. It changes no node.
 #include "graph/inference/inference.h"
-#include "passes/session.h"
+#include "passes/pipeline/session.h"
 
 namespace onnxopt {
 namespace {

@@ -1,6 +1,7 @@
 #include "passes/shapes/size_builder.h"
 
 #include "graph/op_traits.h"
+#include "patterns/pattern.h"
 
 namespace onnxopt {
 namespace {
@@ -120,8 +121,7 @@ SizeBuilder::Plan SizeBuilder::Compute(const Dim& element, int rank) {
   // The graph's own formula for the scalar serves for the vector too.
   const Value* scalar = rank == 1 ? existing_.Find(ScalarType(element)) : nullptr;
   const Node* formula = scalar ? scalar->producer() : nullptr;
-  if (formula && IsOneOf(*formula, {"Add", "Sub", "Mul", "Div", "Mod", "Min", "Max"}) &&
-      formula->inputs().size() == 2) {
+  if (formula && IsElementwise(*formula) && !formula->Is("Clip") && formula->inputs().size() == 2) {
     const std::optional<Shape>&a = formula->input(0)->type.contents, &b = formula->input(1)->type.contents;
     if (a && b) Consider(best, Combine(formula->op, (*a)[0], (*b)[0], rank, formula->attributes));
   }

@@ -3,8 +3,11 @@
 // The readers of a sequence take its elements directly, where the graph shows what they are.
 #include "graph/disputes/disputes.h"
 #include "graph/node_arguments.h"
-#include "passes/algebra/matching.h"
+#include "graph/op_traits.h"
 #include "passes/pass.h"
+#include "patterns/axes.h"
+#include "patterns/neighbours.h"
+#include "patterns/reapply.h"
 
 namespace onnxopt {
 namespace {
@@ -29,7 +32,7 @@ std::optional<std::vector<Value*>> ElementsOf(const Value* sequence) {
   }
   const Node* origin = sequence->producer();
   if (!origin || !IsOneOf(*origin, {"SequenceEmpty", "SequenceConstruct"})) return std::nullopt;
-  std::vector<Value*> elements = algebra::InputsOf(*origin);
+  std::vector<Value*> elements = InputsOf(*origin);
   for (; !edits.empty(); edits.pop_back()) {
     const Node& edit = *edits.back();
     const bool inserts = edit.Is("SequenceInsert");
@@ -64,7 +67,7 @@ std::optional<Ints> BoundariesOf(const Node& split, int axis) {
 }
 
 Value* ReadParts(const Node& node, const Node& split, Patch& patch) {
-  const std::optional<int> axis = algebra::AxisOf(split);
+  const std::optional<int> axis = AxisOf(split);
   const std::optional<Ints> boundaries = axis ? BoundariesOf(split, *axis) : std::nullopt;
   if (!boundaries) return nullptr;
   const int64_t length = std::ssize(*boundaries) - 1;
@@ -102,7 +105,8 @@ Outcome Unpack(Node& node, Patch& patch, Session&) {
   }
   if (!result) return Decline("only a run can tell the elements or the position");
   patch.ReplaceRoot(result);
-  return kRewritten;
+  // The sequence goes with its last reader.
+  return RewrittenOn(Terms::kAtAnyCost);
 }
 
 }  // namespace

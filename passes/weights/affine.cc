@@ -5,7 +5,7 @@
 
 #include "graph/node_arguments.h"
 #include "graph/op_traits.h"
-#include "passes/fusion/match.h"
+#include "patterns/constants.h"
 
 namespace onnxopt {
 namespace {
@@ -25,7 +25,7 @@ std::optional<Affine> OfBatchNormalization(const Node& node) {
   }
   std::vector<std::vector<double>> parameters;
   for (const Value* input : node.inputs().subspan(1)) {
-    std::optional<std::vector<double>> numbers = match::Numbers(input);
+    std::optional<std::vector<double>> numbers = Numbers(input);
     if (!numbers || (*x->type.shape)[1] != std::ssize(*numbers)) return std::nullopt;
     parameters.push_back(*std::move(numbers));
   }
@@ -51,6 +51,14 @@ std::optional<Dim> StrideOfConstant(const Ints& sizes, const Value& x) {
   return Product(std::span(shape).last(sizes.end() - last));
 }
 
+std::pair<double, double> ScaleAndShift(const Node& node, double constant, bool on_the_left) {
+  if (node.Is("Mul")) return {constant, 0};
+  if (node.Is("Div")) return {1 / constant, 0};
+  if (node.Is("Add")) return {1, constant};
+  if (on_the_left) return {-1, constant};
+  return {1, -constant};
+}
+
 std::optional<Affine> OfArithmetic(const Node& node) {
   const int side = node.input(1)->constant() ? 1 : 0;
   const Weight* constant = node.input(side)->constant();
@@ -58,13 +66,13 @@ std::optional<Affine> OfArithmetic(const Node& node) {
   if (!constant || constant->size() == 0 || constant->size() > kMaxChannels || (node.Is("Div") && side == 0))
     return std::nullopt;
   const std::optional<Dim> stride = StrideOfConstant(constant->shape(), *x);
-  const std::optional<std::vector<double>> numbers = stride ? match::Numbers(node.input(side)) : std::nullopt;
+  const std::optional<std::vector<double>> numbers = stride ? Numbers(node.input(side)) : std::nullopt;
   if (!numbers) return std::nullopt;
   Affine affine = {x, {}, {}, *stride};
-  const bool is_sum = IsOneOf(node, {"Add", "Sub"}), subtracts = node.Is("Sub"), divides = node.Is("Div");
   for (const double number : *numbers) {
-    affine.scale.push_back(is_sum ? (subtracts && side == 0 ? -1 : 1) : divides ? 1 / number : number);
-    affine.shift.push_back(is_sum ? (subtracts && side == 1 ? -number : number) : 0);
+    const auto [scale, shift] = ScaleAndShift(node, number, /*on_the_left=*/side == 0);
+    affine.scale.push_back(scale);
+    affine.shift.push_back(shift);
   }
   return affine;
 }
@@ -109,7 +117,7 @@ bool Affine::MoveBefore(const Node& transpose) {
 }
 
 std::optional<Affine> AffineOf(const Node& node) {
-  if (node.opset < match::kFirstOpset ||
+  if (node.opset < kFirstBroadcastingOpset ||
       !IsOneOf(node, {"Add", "Sub", "Mul", "Div", "Neg", "BatchNormalization"}) ||
       !IsFloat(node.output()->type.element)) {
     return std::nullopt;

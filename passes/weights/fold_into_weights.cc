@@ -6,10 +6,13 @@
 #include <cmath>
 #include <ranges>
 
+#include "graph/axis_map.h"
 #include "graph/op_traits.h"
-#include "passes/fusion/match.h"
 #include "passes/pass.h"
 #include "passes/weights/affine.h"
+#include "patterns/constants.h"
+#include "patterns/neighbours.h"
+#include "patterns/reapply.h"
 
 namespace onnxopt {
 namespace {
@@ -37,15 +40,16 @@ std::optional<Layer> LayerOf(const Node* node) {
     return std::nullopt;
   const int rank = node->output()->rank(), weight_rank = node->input(1)->rank();
   std::optional<Layer> layer;
-  if (node->Is("Conv") ||
-      IsOneOf(*node, {"BatchNormalization", "InstanceNormalization", "GroupNormalization"})) {
+  if (node->Is("Conv")) {
     layer = {node, 1, 1, 0, 2};
   } else if (node->Is("ConvTranspose")) {
     layer = {node, 1, 1, 1, 2};
   } else if (node->Is("Gemm")) {
     layer = {node, 1, 1, node->attributes.Int("transB") ? 0 : 1, 2};
-  } else if (IsOneOf(*node, {"LayerNormalization", "RMSNormalization"}) && weight_rank == 1) {
-    layer = {node, 1, rank - 1, 0, node->Is("RMSNormalization") ? std::nullopt : std::optional(2)};
+  } else if (HasTrait(*node, kHasGain) && weight_rank == 1) {
+    const std::optional<AxisMap> map = AxisMapOf(*node);
+    const std::optional<int> bias_input = node->Is("RMSNormalization") ? std::nullopt : std::optional(2);
+    if (map) layer = {node, 1, static_cast<int>(map->inputs[1]->front()), 0, bias_input};
   } else if (node->Is("MatMul") && node->input(1)->constant() && weight_rank >= 2) {
     layer = {node, 1, rank - 1, weight_rank - 1};
   } else if (node->Is("MatMul") && node->input(0)->rank() >= 2 && weight_rank >= 2) {
@@ -63,7 +67,7 @@ std::optional<Layer> LayerOf(const Node* node) {
 
 bool StaysInRange(const Value* weight, const std::vector<double>& factors) {
   if (weight->type.element != DataType::kFloat16) return true;
-  const std::optional<std::vector<double>> numbers = match::Numbers(weight);
+  const std::optional<std::vector<double>> numbers = Numbers(weight);
   if (!numbers) return false;
   const double largest = LargestMagnitude(*numbers);
   return std::ranges::all_of(factors, [&](double factor) {
@@ -80,7 +84,7 @@ Value* ScaleWeight(Patch& patch, Value* weight, const std::vector<double>& facto
     return nullptr;
   }
   sizes.resize(weight->rank() - axis, 1);
-  Value* constant = match::MakeConstant(patch, weight->type.element, sizes, factors);
+  Value* constant = MakeConstant(patch, weight->type.element, sizes, factors);
   return constant ? patch.Op("Mul", {weight, constant}) : nullptr;
 }
 
@@ -109,7 +113,7 @@ std::optional<std::vector<double>> BiasOf(const Layer& layer, int64_t channels) 
       (weight->size() != 1 && (weight->size() != channels || weight->shape().back() != channels))) {
     return std::nullopt;
   }
-  std::optional<std::vector<double>> numbers = match::Numbers(bias);
+  std::optional<std::vector<double>> numbers = Numbers(bias);
   if (!numbers) return std::nullopt;
   numbers->resize(channels, numbers->front());
   for (double& number : *numbers) number *= beta;
@@ -121,7 +125,7 @@ Value* Rebuild(Patch& patch, const Layer& layer, const Affine& affine) {
   const Node& node = *layer.node;
   std::optional<std::vector<double>> bias = BiasOf(layer, affine.channels());
   if (!bias) return nullptr;
-  std::vector<Value*> inputs(node.inputs().begin(), node.inputs().end());
+  std::vector<Value*> inputs = InputsOf(node);
   if (affine.scales()) inputs[layer.weight_input] = ScaleOutputs(patch, layer, affine.scale);
   if (!inputs[layer.weight_input]) return nullptr;
   if (!affine.shifts() && !(layer.bias_input && node.input(*layer.bias_input)))
@@ -130,7 +134,7 @@ Value* Rebuild(Patch& patch, const Layer& layer, const Affine& affine) {
   for (int64_t c = 0; c < affine.channels(); ++c) (*bias)[c] = (*bias)[c] * affine.scale[c] + affine.shift[c];
   Ints shape = {affine.channels()};
   if (!layer.bias_input) shape.resize(node.output()->rank() - layer.output_axis, 1);
-  Value* constant = match::MakeConstant(patch, node.output()->type.element, shape, *bias);
+  Value* constant = MakeConstant(patch, node.output()->type.element, shape, *bias);
   if (!constant) return nullptr;
   if (!layer.bias_input) return patch.Op("Add", {patch.Op(node.op, inputs, node.attributes), constant});
   inputs.resize(std::max<size_t>(inputs.size(), *layer.bias_input + 1));
@@ -170,7 +174,7 @@ Outcome FoldBackward(const Node& node, Patch& patch) {
   Value* result = Rebuild(patch, *layer, *affine);
   if (!result)
     return Decline("the weights are shared or would leave their range, or the bias is not constant");
-  for (const Node* layout : std::views::reverse(layouts)) result = match::Repeat(patch, *layout, result);
+  for (const Node* layout : std::views::reverse(layouts)) result = ReapplyTo(patch, *layout, result);
   patch.ReplaceRoot(result);
   return kRewritten;
 }
@@ -193,8 +197,8 @@ Value* ShiftedBias(Patch& patch, const Node& node, const std::vector<double>& sh
   std::vector<double> window;
   for (const double number : shift)
     window.insert(window.end(), ElementCount(std::span(shape).subspan(2)), number);
-  std::vector<Value*> inputs(node.inputs().begin(), node.inputs().end());
-  inputs[0] = match::MakeConstant(patch, DataType::kFloat, shape, window);
+  std::vector<Value*> inputs = InputsOf(node);
+  inputs[0] = MakeConstant(patch, DataType::kFloat, shape, window);
   if (node.Is("Gemm")) return patch.Op("Gemm", inputs, node.attributes);
   return patch.Op("Reshape", {patch.Op("Conv", inputs), patch.Vector({-1})});
 }
@@ -210,14 +214,13 @@ Outcome FoldForward(const Node& node, Patch& patch) {
   // Such a scale may end a Gelu or a normalization, which runtimes match as a whole.
   if (const Node* before = affine->x->producer(); before && IsOneOf(*before, {"Mul", "Div", "Cast"}))
     return Decline("the scale may be part of a larger pattern");
-  if (match::IsDequantized(affine->x)) return Decline("the input is quantized");
 
   const bool by_channel = affine->channels() > 1 || affine->shifts();
   if (by_channel && (node.attributes.Int("group", 1) != 1 || node.attributes.Int("transA") ||
                      !affine->AlignWith(*scaled->type.shape, node.Is("Conv") ? 1 : scaled->rank() - 1))) {
     return Decline("the constant does not follow an axis of the weights");
   }
-  std::vector<Value*> inputs(node.inputs().begin(), node.inputs().end());
+  std::vector<Value*> inputs = InputsOf(node);
   inputs[0] = affine->x;
   if (affine->scales()) {
     const int axis = node.Is("MatMul") ? layer->weight_axis - 1 : 1 - layer->weight_axis;

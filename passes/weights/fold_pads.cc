@@ -6,8 +6,11 @@
 
 #include "graph/node_arguments.h"
 #include "graph/windows.h"
-#include "passes/fusion/match.h"
 #include "passes/pass.h"
+#include "patterns/constants.h"
+#include "patterns/neighbours.h"
+#include "patterns/permutations.h"
+#include "patterns/reapply.h"
 
 namespace onnxopt {
 namespace {
@@ -20,10 +23,7 @@ std::optional<Ints> SpatialPads(const Node& pad) {
   const std::optional<Ints> amounts = IntsArgument(pad, "pads", 1);
   std::optional<Ints> listed = IntsArgument(pad, "axes", 3);
   if (rank <= kLeadingAxes || !amounts || !listed) return std::nullopt;
-  if (!pad.input(3)) {
-    listed->resize(rank);
-    std::iota(listed->begin(), listed->end(), 0);
-  }
+  if (!pad.input(3)) listed = FirstAxes(rank);
   const absl::StatusOr<Ints> axes = NormalizeAxes(*listed, rank);
   if (!axes.ok() || amounts->size() != 2 * axes->size()) return std::nullopt;
   const int64_t spatial = rank - kLeadingAxes;
@@ -37,8 +37,7 @@ std::optional<Ints> SpatialPads(const Node& pad) {
 }
 
 bool HasNeutralFill(const Node& pad, const Node& window) {
-  const std::optional<double> fill =
-      pad.input(2) ? match::Scalar(pad.input(2)) : pad.attributes.Float("value");
+  const std::optional<double> fill = pad.input(2) ? ScalarOf(pad.input(2)) : pad.attributes.Float("value");
   if (!fill || pad.attributes.String("mode", "constant") != "constant") return false;
   if (!window.Is("MaxPool")) return *fill == 0;
   return *fill == -INFINITY || (*fill <= 0 && ProducedBy(pad.input(0), "Relu"));
@@ -46,10 +45,9 @@ bool HasNeutralFill(const Node& pad, const Node& window) {
 
 Outcome Fold(Node& node, Patch& patch, Session&) {
   const Node* pad = ProducedBy(node.input(0), "Pad");
-  if (!pad || node.opset < match::kFirstOpset) return Decline("no Pad comes before it");
+  if (!pad || node.opset < kFirstBroadcastingOpset) return Decline("no Pad comes before it");
   std::optional<Ints> pads = SpatialPads(*pad);
   if (!pads || !HasNeutralFill(*pad, node)) return Decline("the operator cannot pad in this way");
-  if (match::IsDequantized(pad->input(0))) return Decline("the input is quantized");
   Attributes attributes = node.attributes;
   const std::string automatic = attributes.String("auto_pad", "NOTSET");
   const Ints own = attributes.IntList("pads", Ints(pads->size()));
@@ -69,9 +67,6 @@ Outcome Fold(Node& node, Patch& patch, Session&) {
     for (size_t i = 0; i < pads->size(); ++i) {
       if ((*pads)[i] >= kernel[i % kernel.size()]) return Decline("a window would hold nothing but padding");
     }
-    const std::span<const Dim> image = std::span(*pad->input(0)->type.shape).subspan(kLeadingAxes);
-    if (std::ranges::any_of(image, [](const Dim& size) { return size.lower_bound() < 1; }))
-      return Decline("ONNX Runtime does not pool an image that may be empty");
     if (node.Is("AveragePool")) {
       if (MayOverhang(node)) return Decline("runtimes differ on a window that is larger than the image");
       if (!attributes.Int("count_include_pad") && !all_are(own, 0))
@@ -81,13 +76,14 @@ Outcome Fold(Node& node, Patch& patch, Session&) {
   }
   attributes.Remove("auto_pad");
   attributes.Set("pads", *pads);
-  std::vector<Value*> inputs(node.inputs().begin(), node.inputs().end());
+  std::vector<Value*> inputs = InputsOf(node);
   inputs[0] = pad->input(0);
   // The patch includes the Relu that it relies on, so that it is right on its own.
   if (const Node* relu = node.Is("MaxPool") ? ProducedBy(inputs[0], "Relu") : nullptr)
-    inputs[0] = match::Repeat(patch, *relu, relu->input(0));
+    inputs[0] = ReapplyTo(patch, *relu, relu->input(0));
   patch.ReplaceRoot(patch.Op(node.op, inputs, std::move(attributes)));
-  return kRewritten;
+  // The Relu will merge with its twin, and a shared Pad goes with its last reader.
+  return RewrittenOn(Terms::kAtAnyCost);
 }
 
 }  // namespace

@@ -4,9 +4,10 @@
 #include <cmath>
 
 #include "graph/op_traits.h"
-#include "passes/fusion/match.h"
 #include "passes/pass.h"
 #include "passes/weights/affine.h"
+#include "patterns/constants.h"
+#include "patterns/neighbours.h"
 
 namespace onnxopt {
 namespace {
@@ -74,8 +75,8 @@ Outcome Merge(Node& node, Patch& patch, Session&) {
     Value* result = earlier.x;
     for (const bool is_scale : {true, false}) {
       if (!(is_scale ? merged.scales() : merged.shifts())) continue;
-      Value* constant = match::MakeConstant(patch, node.output()->type.element, shape,
-                                            is_scale ? merged.scale : merged.shift);
+      Value* constant =
+          MakeConstant(patch, node.output()->type.element, shape, is_scale ? merged.scale : merged.shift);
       if (!constant) return Decline("the merged constant would overflow");
       result = patch.Op(is_scale ? "Mul" : "Add", {result, constant});
     }

@@ -14,8 +14,8 @@
 #include "graph/io/proto/tensor_proto.h"
 #include "graph/io/tensor_io.h"
 #include "onnxopt/onnxopt.h"
-#include "passes/declarations.h"
-#include "passes/verified_pipeline.h"
+#include "passes/pipeline/verified_pipeline.h"
+#include "passes/prepare/declarations.h"
 #include "tools/flag_values.h"
 
 namespace onnxopt::fuzz {

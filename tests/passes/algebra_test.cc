@@ -21,6 +21,16 @@ void Check(std::string_view pass, std::string_view signature, std::initializer_l
   }
 }
 
+TEST(Canonicalize, KeepsOneOfTwoSpellings) {
+  Check("canonicalize", "(int64[n] k, float[n] x) => (y)",
+        {{"y = Less(v1, k)", "y = Greater(k, {1})"},
+         {"y = GreaterOrEqual(v1, k)", "y = LessOrEqual(k, {1})"},
+         {"y = Sum(x, x)", "y = Add(x, x)"},
+         {"y = Less(k, v1)"},
+         {"y = Equal(v1, k)"},
+         {"y = Sum(x, x, x)"}});
+}
+
 TEST(FuseCasts, SkipsOnlyCastsThatLoseNothing) {
   Check("fuse-casts", "(float[n] x, int32[n] k, bool[n] c) => (y)",
         {{"t = Cast<to=11>(x)  y = Cast<to=10>(t)", "y = Cast<to=10>(x)"},
@@ -231,7 +241,7 @@ TEST(MoveTransposes, CancelsAcrossARegion) {
 }
 
 TEST(MoveTransposes, HoldsBackUnlessItPays) {
-  Check("move-transposes", "(float[4,4] x, float[4,4] z, float[1,4] row, float[4,1] column) => (y)",
+  Check("move-transposes", "(float[4,4] x, float[4,4] z, float[1,99] row, float[99,1] column) => (y)",
         {{"a = Transpose(x)  y = Relu(a)"},
          {"a = Transpose(x)  y = Add(a, z)"},
          {"a = Transpose(row)  b = Transpose(column)  y = Add(a, b)"},

@@ -1,5 +1,5 @@
 // Small forms of random graphs that a pass is tempted to get wrong. Rewrite also runs and compares them.
-#include "passes/verified_pipeline.h"
+#include "passes/pipeline/verified_pipeline.h"
 #include "tests/passes/rewrite.h"
 
 namespace onnxopt {

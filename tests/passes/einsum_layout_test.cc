@@ -34,7 +34,7 @@ TEST(ChooseEinsumLayouts, CarriesAnOrderThroughAddMulAndSoftmax) {
                         <float[64,1,48] bias = {}, float scale = {0.25}> {
                         s = Einsum<equation="hqd,hdk->qhk">(q, k)  a = Add(s, bias)  m = Mul(a, scale)  p = Softmax(m)
                         y = Einsum<equation="qhk,hkd->hqd">(p, v) })"),
-      IsGraph(R"(t1 = MatMul(q, k)  t2 = Add(t1, float[1,64,48])  t3 = Mul(t2, 0.25)  t4 = Softmax<axis=2>(t3)
+      IsGraph(R"(t1 = MatMul(q, k)  t2 = Add(t1, float[64,48])  t3 = Mul(t2, 0.25)  t4 = Softmax<axis=2>(t3)
                          y = MatMul(t4, v))"));
 }
 

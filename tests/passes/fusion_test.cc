@@ -157,13 +157,13 @@ TEST(FuseGemm, TakesInTransposesScaleAndBias) {
 
 TEST(FuseActivations, ReadsAComparisonFromEitherSide) {
   const auto rewrite = [](std::string_view test, std::string_view branches) {
-    return Rewrite("fuse-activations",
+    return Rewrite("canonicalize,fuse-activations",
                    StrCat("g (float[n] x) => (y) <float zero = {0}, float a = {0.25}> { c = ", test,
                           "  t = Mul(a, x)  y = Where(c, ", branches, ") }"));
   };
   EXPECT_THAT(rewrite("Less(zero, x)", "x, t"), HasOps("LeakyRelu"));
   EXPECT_THAT(rewrite("GreaterOrEqual(zero, x)", "t, x"), HasOps("LeakyRelu"));
-  EXPECT_THAT(rewrite("Less(zero, x)", "t, x"), IsUnchanged());
+  EXPECT_THAT(rewrite("Less(zero, x)", "t, x"), HasOps("Greater Mul Where"));
 }
 
 TEST(FuseSoftmax, TakesAProductWithTheReciprocal) {

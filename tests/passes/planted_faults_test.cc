@@ -1,6 +1,6 @@
 // Faulty passes, which verification has to catch and name.
 #include "graph/node_arguments.h"
-#include "passes/verified_pipeline.h"
+#include "passes/pipeline/verified_pipeline.h"
 #include "tests/support/testing.h"
 
 namespace onnxopt {

@@ -1,6 +1,6 @@
-#include "passes/declarations.h"
-#include "passes/interface.h"
-#include "passes/verified_pipeline.h"
+#include "passes/pipeline/verified_pipeline.h"
+#include "passes/prepare/declarations.h"
+#include "passes/prepare/interface.h"
 #include "tests/passes/rewrite.h"
 
 namespace onnxopt {

@@ -5,7 +5,7 @@
 #include "graph/clone.h"
 #include "graph/io/model_io.h"
 #include "graph/numbers.h"
-#include "passes/verified_pipeline.h"
+#include "passes/pipeline/verified_pipeline.h"
 
 namespace onnxopt {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "passes/pipeline.h"
+#include "passes/pipeline/pipeline.h"
 #include "tests/support/testing.h"
 
 namespace onnxopt {

@@ -182,17 +182,20 @@ TEST(FoldPads, KeepsWhatTheOperatorCannotDo) {
               IsUnchanged());
 }
 
-Rewritten MergeSiblings(int width) {
+Rewritten MergeSiblings(int rows, int depth) {
   return Rewrite("merge-sibling-products",
-                 StrCat("g (float[n,", width, "] x) => (float[n,a] y, float[n,b] z) <float[", width,
-                        ",90] v = {}, float[", width, ",91] w = {}, float[90] a = {}, float[91] b = {}>",
+                 StrCat("g (float[", rows, ",", depth, "] x) => (y, z) <float[", depth, ",90] v = {}, float[",
+                        depth, ",91] w = {}, float[90] a = {}, float[91] b = {}>",
                         "{ p = MatMul(x, v)  s = Add(p, a)  y = Relu(s)  q = MatMul(x, w)  z = Add(b, q) }"));
 }
 
 TEST(MergeSiblingProducts, MergesSmallProducts) {
-  EXPECT_THAT(MergeSiblings(8), HasOps("MatMul Add Split Relu"));
+  EXPECT_THAT(MergeSiblings(4, 8), HasOps("MatMul Add Split Relu"));
 }
-TEST(MergeSiblingProducts, KeepsLargeProducts) { EXPECT_THAT(MergeSiblings(100), IsUnchanged()); }
+TEST(MergeSiblingProducts, KeepsLargeWeights) { EXPECT_THAT(MergeSiblings(4, 100), IsUnchanged()); }
+TEST(MergeSiblingProducts, KeepsProductsWhoseSplitCostsMore) {
+  EXPECT_THAT(MergeSiblings(500, 8), IsUnchanged());
+}
 
 }  // namespace
 }  // namespace onnxopt

@@ -126,6 +126,7 @@ Value* Masking(Draft& d, Value* x) {
 
 Value* Passage(Draft& d, Value* x) {
   if (!IsFloat(ElementOf(x)) || d.dice.Coin()) return d.Op("Identity", {x});
+  if (d.dice.Chance(0.2)) return d.Op("Sum", {x, d.Partner(ElementOf(x), ShapeOf(x))});
   if (d.dice.Coin()) return d.Op(d.dice.OneOf({"Dropout", "Sum", "Max"}), {x});
   return Clip(d, d.dice.Coin() ? d.Op("Relu", {x}) : Clip(d, x, -1, 0.5), d.dice.OneOf({-2.f, 0.f, 0.75f}),
               1);

@@ -6,8 +6,8 @@
 #include "graph/inference/inference.h"
 #include "graph/io/model_io.h"
 #include "graph/numbers.h"
-#include "passes/declarations.h"
-#include "passes/verified_pipeline.h"
+#include "passes/pipeline/verified_pipeline.h"
+#include "passes/prepare/declarations.h"
 #include "tests/random_graphs/generator.h"
 #include "verify/inputs.h"
 

@@ -1,0 +1,1 @@
+onnxopt_add_layer(PUBLIC onnxopt_graph)

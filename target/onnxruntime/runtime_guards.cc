@@ -1,0 +1,116 @@
+#include "target/onnxruntime/runtime_guards.h"
+
+#include <algorithm>
+
+#include "graph/node_arguments.h"
+#include "graph/op_traits.h"
+#include "patterns/axes.h"
+#include "patterns/constants.h"
+#include "patterns/neighbours.h"
+#include "patterns/reapply.h"
+
+namespace onnxopt {
+namespace {
+
+std::span<const Dim> BatchOf(const Shape& shape) { return std::span(shape).first(shape.size() - 2); }
+
+// The faults of version 1.26 in a MatMul that reads this operand through a Transpose.
+bool FailsOnEmptyTensors(const Use& operand) {
+  const std::optional<Shape>&left = operand.node->input(0)->type.shape,
+        &right = operand.node->input(1)->type.shape;
+  if (!left || !right) return true;
+  if (left->size() < 2 || right->size() < 2) return false;
+  // An empty sum leaves the result unwritten.
+  if (MayBeZero(left->back()) && MayBeZero(right->end()[-2])) return true;
+  if (std::ranges::equal(BatchOf(*left), BatchOf(*right), EqualByName)) return false;
+  // Otherwise it broadcasts the batch wrongly.
+  return operand.index == 0 ? std::ranges::any_of(BatchOf(*left), MayBeZero)
+                            : right->size() > 2 && MayBeZero(right->back());
+}
+
+// The runtime's fusion looks through a Cast and a scale.
+void FindProducts(const Value& value, int steps, std::vector<Use>& products) {
+  for (const Use& use : value.uses()) {
+    if (use.node->Is("MatMul")) products.push_back(use);
+    if (steps > 0 && IsOneOf(*use.node, {"Cast", "Mul", "Div"}))
+      FindProducts(*use.node->output(), steps - 1, products);
+  }
+}
+
+// A MatMul reads by strides through a swap of the last two axes, also after the first axis has moved behind
+// the batch. It divides by the size of that axis, so a 0 there ends the process.
+bool IsExposedTranspose(const Node& node) {
+  const std::optional<Ints> perm = PermutationOfRank(&node, node.output() ? node.output()->rank() : 0);
+  if (!perm || !IsFloat(node.output()->type.element) || !DefaultTarget().reads_by_strides(*perm, true))
+    return false;
+  const bool moves_first = perm->size() > 2 && perm->front() != 0;
+  std::vector<Use> products;
+  FindProducts(*node.output(), 2, products);
+  const std::optional<Shape>& shape = node.input(0)->type.shape;
+  if (moves_first && (!shape || shape->empty() || MayBeZero(shape->front()))) return !products.empty();
+  return std::ranges::any_of(products, FailsOnEmptyTensors);
+}
+
+// The runtime puts a -1 in the place of a target's only computed size, which fails beside a size of 0.
+bool IsExposedReshape(const Node& node) {
+  const Node* join = node.Is("Reshape") ? ProducedBy(node.input(1), "Concat") : nullptr;
+  if (!join || !join->output()->type.contents || !node.output()->type.shape) return false;
+  const Shape &target = *join->output()->type.contents, &result = *node.output()->type.shape;
+  const auto is_size = [](const Dim& size) { return size.lower_bound() >= 0; };
+  if (target.size() != result.size() || !std::ranges::all_of(target, is_size) ||
+      std::ranges::count_if(target, &Dim::is_constant) + 1 != std::ssize(target)) {
+    return false;
+  }
+  for (size_t axis = 0; axis < target.size(); ++axis) {
+    if (target[axis] == 0 && MayBeZero(result[axis])) return true;
+  }
+  return false;
+}
+
+// Version 1.26 moves a Pad of zeros into the MaxPool after it, whose padding is not zeros.
+bool IsExposedPad(const Node& node) {
+  const Node* reader = node.Is("Pad") ? SoleReader(node.output()) : nullptr;
+  return reader && reader->Is("MaxPool") && node.output()->rank() > 0 &&
+         node.attributes.String("mode", "constant") == "constant" && node.attributes.Float("value") == 0 &&
+         (!node.input(2) || UniformElement(node.input(2)) == 0);
+}
+
+bool IsExposed(const Node& node) {
+  return IsExposedTranspose(node) || IsExposedReshape(node) || IsExposedPad(node);
+}
+
+// A value keeps its name for as long as it holds the same numbers.
+std::string KeyOf(const Node& node) {
+  return absl::StrCat(node.output()->name, " ", node.input(1) ? node.input(1)->name : "");
+}
+
+Value* Guarded(const Node& node, Patch& patch) {
+  if (node.Is("Reshape"))
+    return patch.Op("Reshape", {node.input(0), patch.Op("Abs", {node.input(1)})}, node.attributes);
+  Value* copy = Reapply(patch, node, InputsOf(node))->output();
+  return patch.Op("Reshape", {copy, patch.Vector(Ints(node.output()->rank(), 0))});
+}
+
+}  // namespace
+
+Hazards FindHazards(const Model& model) {
+  Hazards hazards;
+  ForEachNode(*model.graph, [&](const Node& node) {
+    if (IsExposed(node)) hazards.insert(KeyOf(node));
+  });
+  return hazards;
+}
+
+void GuardHazards(Model& model, const Hazards& in_original, const ApplyPatch& apply) {
+  std::vector<Node*> exposed;
+  ForEachMutableNode(*model.graph, [&](Node& node) {
+    if (IsExposed(node) && !in_original.contains(KeyOf(node))) exposed.push_back(&node);
+  });
+  for (Node* node : exposed) {
+    Patch patch(model, *node);
+    patch.ReplaceRoot(Guarded(*node, patch));
+    apply(patch);
+  }
+}
+
+}  // namespace onnxopt
