@@ -119,6 +119,12 @@ std::optional<Shape> LeadingBeforeMerge(const Value* value) {
   return Shape(reshape->input(0)->type.shape->begin(), reshape->input(0)->type.shape->begin() + 2);
 }
 
+// Whether it is a constant beside which a sum keeps about five decimal places.
+bool IsModerate(const Value* mask) {
+  const std::optional<std::vector<double>> numbers = Numbers(mask);
+  return numbers && std::ranges::all_of(*numbers, [](double number) { return std::abs(number) <= 256; });
+}
+
 class Fusion {
  public:
   Fusion(Patch& patch, const Path& path)
@@ -240,6 +246,9 @@ class Fusion {
       return Decline("the masks split the batch in different ways");
     Value* operand = Align(node.input(1 - step.input), step);
     if (!operand) return Decline("a mask may widen the scores");
+    masks_are_moderate_ &= IsModerate(node.input(1 - step.input));
+    if (mask_ && !masks_are_moderate_)
+      return Decline("a large mask may swallow another, which the scores would round in another way");
     if (mask_) {
       mask_ = patch_.Op(node.op, {mask_, operand});
     } else {
@@ -281,6 +290,7 @@ class Fusion {
   // Whether the keys and the values are known to be equally many.
   bool same_length_ = false;
   Value* mask_ = nullptr;
+  bool masks_are_moderate_ = true;
 };
 
 Outcome Fuse(Node& node, Patch& patch, Session& session) {

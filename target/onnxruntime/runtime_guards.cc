@@ -67,6 +67,24 @@ bool IsExposedReshape(const Node& node) {
   return false;
 }
 
+// With `allowzero`, newer versions run a computed target with a -1 beside a 0, and refuse to load a constant
+// one.
+bool IsRefusedReshape(const Node& node) {
+  if (!node.Is("Reshape") || !node.attributes.Int("allowzero") || !node.input(1) ||
+      !node.input(1)->constant())
+    return false;
+  const Ints target = KnownInts(node.input(1)).value_or(Ints());
+  return std::ranges::count(target, 0) > 0 && std::ranges::count(target, -1) > 0;
+}
+
+// The result's sizes where they are static. Otherwise the target plus the size of the input, which is empty.
+Value* LoadableTarget(const Node& reshape, Patch& patch) {
+  const std::optional<Shape>& result = reshape.output()->type.shape;
+  if (const std::optional<Ints> sizes = result ? ConstantsOf(*result) : std::nullopt)
+    return patch.Vector(*sizes);
+  return patch.Op("Add", {reshape.input(1), patch.Op("Size", {reshape.input(0)})});
+}
+
 // Version 1.26 moves a Pad of zeros into the MaxPool after it, whose padding is not zeros.
 bool IsExposedPad(const Node& node) {
   const Node* reader = node.Is("Pad") ? SoleReader(node.output()) : nullptr;
@@ -76,7 +94,7 @@ bool IsExposedPad(const Node& node) {
 }
 
 bool IsExposed(const Node& node) {
-  return IsExposedTranspose(node) || IsExposedReshape(node) || IsExposedPad(node);
+  return IsExposedTranspose(node) || IsExposedReshape(node) || IsRefusedReshape(node) || IsExposedPad(node);
 }
 
 // A value keeps its name for as long as it holds the same numbers.
@@ -85,8 +103,10 @@ std::string KeyOf(const Node& node) {
 }
 
 Value* Guarded(const Node& node, Patch& patch) {
-  if (node.Is("Reshape"))
-    return patch.Op("Reshape", {node.input(0), patch.Op("Abs", {node.input(1)})}, node.attributes);
+  if (node.Is("Reshape")) {
+    Value* target = IsRefusedReshape(node) ? LoadableTarget(node, patch) : patch.Op("Abs", {node.input(1)});
+    return patch.Op("Reshape", {node.input(0), target}, node.attributes);
+  }
   Value* copy = Reapply(patch, node, InputsOf(node))->output();
   return patch.Op("Reshape", {copy, patch.Vector(Ints(node.output()->rank(), 0))});
 }

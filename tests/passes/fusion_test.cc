@@ -239,6 +239,12 @@ TEST(FuseAttention, TakesScalesAndMasksInAnyOrder) {
               HasOps("Neg Mul Mul ReduceMax Sub Add Attention"));
 }
 
+TEST(FuseAttention, SumsMasksOnlyWhereAllAreModerate) {
+  EXPECT_EQ(Attend("a = Add(s, two)  c = Add(a, minus)  p = Softmax(c)").Count("Attention"), 1);
+  EXPECT_THAT(Attend("a = Add(s, two)  c = Add(a, low)  p = Softmax(c)"), IsUnchanged());
+  EXPECT_THAT(Attend("a = Add(s, m)  c = Add(a, two)  p = Softmax(c)"), IsUnchanged());
+}
+
 TEST(FuseAttention, GivesTheMaskItsQueryAxis) {
   EXPECT_THAT(Attend("a = Add(s, m)  p = Softmax(a)", "float[b,1,1,5] m"),
               HasOps("Mul ReduceMax Sub Add Shape Concat Expand Attention"));

@@ -97,6 +97,16 @@ TEST(FuseReshapes, SkipsAnInnerReshapeUnlessTheTargetMayCopyFromIt) {
   EXPECT_EQ(rewrite(0), 0);
 }
 
+TEST(FuseReshapes, LeavesNoConstantTargetWithAZeroBesideAMinusOne) {
+  const auto rewrite = [](std::string_view width) {
+    return Rewrite("", With(absl::StrCat("(float[n,", width, "] x) => (y)"), R"(none = Slice(x, v2, v2, v0)
+        rows = Shape<end=1>(none)  t = Concat<axis=0>(rows, minus)  turned = Transpose(none)
+        y = Reshape<allowzero=1>(turned, t))"));
+  };
+  EXPECT_THAT(rewrite("4").text, testing::Not(testing::HasSubstr("{0,-1}")));
+  EXPECT_EQ(rewrite("w").Count("Size"), 1);
+}
+
 constexpr char kMergesTwoAxes[] = R"(b = Shape<end=1>(x)  s = Shape<start=2>(x)  long = Mul(s, v2)
     t = Concat<axis=0>(b, v2, long)  y = Reshape(x, t)  free = Constant<value_ints=[0,-1]>() )";
 
