@@ -30,6 +30,11 @@ std::map<std::string, int64_t> CountOperators(const Model& model) {
   return counts;
 }
 
+WorkEstimate EstimateWork(const Model& model, const TypicalSizes& hints) {
+  const auto [work, nanoseconds] = Estimator{{DefaultTarget().rates}, hints}.TotalOf(*model.graph);
+  return {work.multiply_adds, work.bytes_read + work.bytes_written, nanoseconds * 1e-9};
+}
+
 EinsumReport ReportOf(const EinsumRow& row) {
   constexpr const char* kStatuses[] = {"decomposed", "folded", "removed", "kept"};
   return {row.name,   row.equation, kStatuses[static_cast<int>(row.status)],
@@ -100,7 +105,9 @@ Report MakeReport(const Model& original, const VerifiedResult& result, const Dev
   Report report{.operators_before = CountOperators(original),
                 .operators_after = CountOperators(result.model),
                 .passes = result.pipeline.rewrites,
-                .notes = result.pipeline.notes};
+                .notes = result.pipeline.notes,
+                .estimate_before = EstimateWork(original, options.hints),
+                .estimate_after = EstimateWork(result.model, options.hints)};
   if (const int count = CountBlockingDefaults(result.model); count > 0) {
     report.notes.push_back(absl::StrCat(count, count == 1 ? " input has" : " inputs have",
                                         " a default that a feed may override, which blocks folding; "

@@ -52,14 +52,22 @@ Json JsonOf(const std::vector<EinsumReport>& einsums) {
   return json;
 }
 
+Json JsonOf(const WorkEstimate& estimate) {
+  return {{"multiply_adds", estimate.multiply_adds},
+          {"bytes_moved", estimate.bytes_moved},
+          {"seconds", estimate.seconds}};
+}
+
 Json JsonOf(const Report& report) {
-  return {{"written", report.written},
-          {"refusal", report.refusal},
-          {"operators", {{"before", report.operators_before}, {"after", report.operators_after}}},
-          {"passes", report.passes},
-          {"einsum", JsonOf(report.einsums)},
-          {"verification", JsonOf(report.verification)},
-          {"notes", report.notes}};
+  return {
+      {"written", report.written},
+      {"refusal", report.refusal},
+      {"operators", {{"before", report.operators_before}, {"after", report.operators_after}}},
+      {"estimate", {{"before", JsonOf(report.estimate_before)}, {"after", JsonOf(report.estimate_after)}}},
+      {"passes", report.passes},
+      {"einsum", JsonOf(report.einsums)},
+      {"verification", JsonOf(report.verification)},
+      {"notes", report.notes}};
 }
 
 // Names in a model may be any bytes.

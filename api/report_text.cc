@@ -14,6 +14,7 @@ std::string SummarizeOperators(const Report& report) {
   std::map<std::string, std::pair<int64_t, int64_t>> counts;
   for (const auto& [op, count] : report.operators_before) counts[op].first = count;
   for (const auto& [op, count] : report.operators_after) counts[op].second = count;
+  counts.erase("Constant");
   std::vector<Row> rows = {{"", "before", "after"}};
   int64_t before = 0, after = 0, unchanged = 0;
   for (const auto& [op, count] : counts) {
@@ -29,6 +30,24 @@ std::string SummarizeOperators(const Report& report) {
     rows.push_back({"others", absl::StrCat(unchanged), absl::StrCat(unchanged)});
   rows.push_back({"total", absl::StrCat(before), absl::StrCat(after)});
   return "Operators\n" + FormatTable(rows, "lrr");
+}
+
+// Three digits, and the first of the units that leaves fewer than four before the point.
+std::string WithUnit(double number, std::initializer_list<std::string_view> units) {
+  const auto* unit = units.begin();
+  for (; number >= 999.5 && unit + 1 != units.end(); ++unit) number /= 1000;
+  return absl::StrFormat("%.3g%s", number, *unit);
+}
+
+std::string SummarizeEstimates(const Report& report) {
+  std::vector<Row> rows = {{""}, {"multiply-adds"}, {"bytes moved"}, {"time on one thread"}};
+  rows[0].insert(rows[0].end(), {"before", "after"});
+  for (const WorkEstimate& estimate : {report.estimate_before, report.estimate_after}) {
+    rows[1].push_back(WithUnit(estimate.multiply_adds, {"", " k", " M", " G", " T"}));
+    rows[2].push_back(WithUnit(estimate.bytes_moved, {" B", " kB", " MB", " GB", " TB"}));
+    rows[3].push_back(WithUnit(estimate.seconds * 1e6, {" us", " ms", " s"}));
+  }
+  return "Estimate for one run, not measured\n" + FormatTable(rows, "lrr");
 }
 
 // One line for the nodes that share an equation and a fate. Each kept node gets its own, to be found by name.
@@ -120,7 +139,8 @@ std::string TextOf(const VerificationReport& verification) {
 }
 
 std::string TextOf(const Report& report) {
-  std::string text = SummarizeOperators(report) + SummarizeEinsums(report.einsums);
+  std::string text =
+      SummarizeOperators(report) + SummarizeEstimates(report) + SummarizeEinsums(report.einsums);
   for (const std::string& note : report.notes) absl::StrAppend(&text, "Note: ", note, "\n");
   return text + TextOf(report.verification);
 }

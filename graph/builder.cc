@@ -45,6 +45,10 @@ Value* Builder::Slice(Value* x, const Ints& starts, const Ints& ends, const Ints
   return Op("Slice", inputs);
 }
 
+Value* Builder::Pad(Value* x, const Ints& pads) {
+  return opset() < 11 ? Op("Pad", {x}, {{"pads", pads}}) : Op("Pad", {x, Vector(pads)});
+}
+
 Node* Builder::Split(Value* x, const Ints& sizes, int64_t axis) {
   Operation split{.op = "Split", .opset = opset(), .attributes = {{"axis", axis}}};
   std::vector<Value*> inputs = {x};

@@ -33,6 +33,8 @@ class Builder {
   Value* Concat(const std::vector<Value*>& parts, int64_t axis = 0);
 
   Value* Slice(Value* x, const Ints& starts, const Ints& ends, const Ints& axes, const Ints& steps = {});
+  // Adds zeros: at the beginnings of all axes, and then at their ends.
+  Value* Pad(Value* x, const Ints& pads);
   Node* Split(Value* x, const Ints& sizes, int64_t axis);
   // Sizes `first` to `last` of x, without the last, as a vector.
   Value* Sizes(Value* x, int64_t first, int64_t last);

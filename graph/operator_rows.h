@@ -35,7 +35,7 @@ Rule BatchNormalization, GroupNormalization, InstanceNormalization, LayerNormali
 namespace counting {
 struct Tally;
 using Rule = void(Tally&);
-Rule Attention, Convolution, Einsum, MatrixProduct, Nothing, Picking, Pooling, Recurrence;
+Rule Attention, Convolution, Einsum, MatrixProduct, Nothing, Picking, Pooling, Recurrence, Resizing;
 void ForEachElement(Tally& t, int operations);
 template <int kOperations>
 void Each(Tally& t) {

@@ -104,6 +104,8 @@ enum Trait : uint64_t {
   kRough = uint64_t{1} << 48,
   // Sound kernels for it err by the last places of 1, however small the result.
   kAbsoluteError = uint64_t{1} << 49,
+  // Each element of its result is the mean of some of its input's.
+  kAverages = uint64_t{1} << 50,
 };
 
 // Whether it has one of these traits. An operator without a row has none.

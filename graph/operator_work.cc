@@ -71,6 +71,12 @@ void Pooling(Tally& t) {
     t.work.element_operations *= static_cast<double>(size);
 }
 
+// It works out where each element of the result comes from, and interpolation then weighs several.
+void Resizing(Tally& t) {
+  const int operations = t.node.attributes.String("mode", "nearest") == "nearest" ? 4 : 16;
+  t.work.element_operations = operations * t.Elements(t.node.output());
+}
+
 // Each element of the query and of the result meets each position of the keys, those of the cache included.
 void Attention(Tally& t) {
   const double keys = t.Size(1, -2) + t.Size(4, -2);

@@ -46,6 +46,8 @@ struct Pass {
   bool on_request = false;
   // Its results may differ in the last bit, so it leaves alone what leads to a step or a divisor.
   bool rounds_differently = false;
+  // It only brings graphs to the form that other rules know, so it sits out the last phase.
+  bool serves_other_rules = false;
   // The operators that the rule looks at; all where there are none.
   std::vector<std::string_view> ops;
   Rule rule = nullptr;

@@ -32,20 +32,29 @@ Pass FuseTransposes();
 Pass InlineBranches();
 Pass LiftConstants();
 Pass MakeSplits();
+Pass MergeBranches();
 Pass MergeConstants();
 Pass MergeDuplicates();
+Pass MergeLayers();
+Pass MergeOperandScales();
 Pass MergeScales();
 Pass MergeSiblingProducts();
+Pass MovePointwiseLayers();
 Pass MoveReshapes();
 Pass MoveTransposes();
 Pass OmitOptionals();
+Pass PushSlices();
 Pass RebuildShapes();
 Pass RemoveDeadCode();
 Pass RemoveNoOps();
+Pass ReorderProducts();
 Pass ReshapeTransposes();
+Pass Respell();
 Pass RuleOutEmpty();
+Pass ShrinkNanGuards();
 Pass SimplifyElementwise();
 Pass SimplifyGathers();
+Pass SkipRepeats();
 Pass UnflattenProducts();
 Pass UnpackSequences();
 Pass WidenAttention();
@@ -86,6 +95,14 @@ std::vector<std::vector<Pass>> Phases() {
           MergeScales(),
           UnflattenProducts(),
       },
+      // Do less work, once the scales are in the weights and nothing reads a value just for its sizes.
+      {
+          MergeBranches(),
+          MergeLayers(),
+          MovePointwiseLayers(),
+          ReorderProducts(),
+          PushSlices(),
+      },
       // Decompose, once the constants and the shapes around each Einsum have been worked out.
       {
           AbsorbIntoEinsum(),
@@ -103,11 +120,21 @@ std::vector<std::vector<Pass>> Phases() {
           FuseAttention(),
           WidenAttention(),
       },
+      // Spare the copies in the attention that no fusion has taken.
+      {
+          MergeOperandScales(),  // before SkipRepeats, which does not look through a scale
+          SkipRepeats(),
+          ShrinkNanGuards(),
+      },
       // Finish. These hide the products, the Slices and the Transposes that the fusions look for.
       {
           MergeSiblingProducts(),
           MakeSplits(),
           ReshapeTransposes(),
+      },
+      // Respell, for the target and no longer for the other rules.
+      {
+          Respell(),
       },
   };
 }

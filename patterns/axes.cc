@@ -4,6 +4,7 @@
 
 #include "graph/inference/inference.h"
 #include "graph/node_arguments.h"
+#include "graph/op_traits.h"
 #include "patterns/neighbours.h"
 #include "patterns/permutations.h"
 
@@ -37,6 +38,17 @@ std::optional<Ints> ReducedAxes(const Node& reduction) {
 
 std::optional<Ints> KeptAxes(const Node& reduction) {
   return reduction.attributes.Int("keepdims", 1) ? ReducedAxes(reduction) : std::nullopt;
+}
+
+std::optional<int> AxisBefore(const Node& node, int axis) {
+  if (const std::optional<Ints> perm = PermutationOfRank(&node, node.output()->rank())) return (*perm)[axis];
+  if (!OnlyReshapes(node) || !node.input(0)->type.shape || !node.output()->type.shape) return std::nullopt;
+  const std::span<const Dim> from = *node.input(0)->type.shape, to = *node.output()->type.shape;
+  const Dim before = Product(to.first(axis));
+  for (int i = 0; i < std::ssize(from) && before != 0; ++i) {
+    if (from[i] == to[axis] && Product(from.first(i)) == before) return i;
+  }
+  return std::nullopt;
 }
 
 std::optional<Ints> PermutationOfRank(const Node* node, size_t rank) {

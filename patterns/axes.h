@@ -21,6 +21,10 @@ std::optional<Ints> ReducedAxes(const Node& reduction);
 // Likewise, and null too unless they stay, with size 1.
 std::optional<Ints> KeptAxes(const Node& reduction);
 
+// The axis of its input that a Transpose or a reshaping node keeps whole as this axis of its result. Null for
+// any other node, and where the axis is cut or merged.
+std::optional<int> AxisBefore(const Node& node, int axis);
+
 // Null unless the node is a Transpose of this rank. Takes null.
 std::optional<Ints> PermutationOfRank(const Node* node, size_t rank);
 // The permutation that swaps the last two axes and no others.

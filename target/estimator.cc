@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
+#include "graph/io/schema.h"
 #include "graph/op_traits.h"
-#include "graph/operator_work.h"
 #include "patterns/axes.h"
 #include "patterns/permutations.h"
 
@@ -71,6 +72,26 @@ double Estimator::Time(const Node& node) const {
     return product + steps.Elementwise(terms, terms[0]) - steps.rates.node;
   }
   return TimeOfWork(node, WorkAtTypicalSizes(node, hints), steps);
+}
+
+std::pair<Work, double> Estimator::TotalOf(const Graph& graph) const {
+  Work total;
+  double time = 0;
+  absl::flat_hash_set<const Value*> known_at_load;
+  const auto is_known = [&](const Value* x) { return !x || x->constant() || known_at_load.contains(x); };
+  ForEachNode(graph, [&](const Node& node) {
+    if (node.subgraphs().empty() && IsPure(node) && std::ranges::all_of(node.inputs(), is_known))
+      return known_at_load.insert(node.outputs().begin(), node.outputs().end());
+    // Only such a node has passed its schema's check.
+    if (!node.domain.empty() || SinceVersion(node) == 0) return;
+    const Work work = WorkAtTypicalSizes(node, hints);
+    total.multiply_adds += work.multiply_adds;
+    total.element_operations += work.element_operations;
+    total.bytes_read += work.bytes_read;
+    total.bytes_written += work.bytes_written;
+    time += Time(node);
+  });
+  return {total, time};
 }
 
 double Estimator::TimeInOrder(const Node& node, const Ints& order) const {

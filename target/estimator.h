@@ -5,6 +5,7 @@
 #include <string>
 
 #include "graph/graph.h"
+#include "graph/operator_work.h"
 #include "target/step_times.h"
 
 namespace onnxopt {
@@ -20,6 +21,9 @@ struct Estimator {
   double Time(const Node& node) const;
   // For a node that works in any layout: its time if Transpose<order> were applied to all its data.
   double TimeInOrder(const Node& node, const Ints& order) const;
+
+  // The work and the time of all nodes, in subgraphs too, but for what a runtime computes at load.
+  std::pair<Work, double> TotalOf(const Graph& graph) const;
 
   StepTimes steps;
   TypicalSizes hints;

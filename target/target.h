@@ -23,6 +23,9 @@ struct Target {
   // Whether the node would lose a fused or a faster kernel in another order of axes.
   bool (*needs_its_layout)(const Node& node);
 
+  // The node's result in a spelling that reaches a faster kernel. Null where there is none.
+  Value* (*respell)(const Node& node, Builder& builder);
+
   // Whether MatMul is right on empty tensors also where it broadcasts a batch or reads by strides.
   bool multiplies_empty_batches;
   bool sums_integers_exactly;

@@ -61,6 +61,14 @@ struct VerificationReport {
   int64_t further_cases = 0;
 };
 
+// The work of one run, counted from the shapes, with each dynamic size at its hint or else at 64. Both
+// branches of an If count, and a loop's body counts once.
+struct WorkEstimate {
+  double multiply_adds = 0;
+  double bytes_moved = 0;  // read and written by the nodes
+  double seconds = 0;      // on one thread of the target
+};
+
 struct Report {
   // Whether the model was given out, and written where a file was named. If not, `refusal` says why.
   bool written = false;
@@ -72,6 +80,7 @@ struct Report {
   std::vector<EinsumReport> einsums;
   VerificationReport verification;
   std::vector<std::string> notes;
+  WorkEstimate estimate_before, estimate_after;
 };
 
 // Where no memory is left for it, each of these texts is empty.

@@ -9,7 +9,7 @@
 namespace onnxopt {
 namespace {
 
-Outcome Respell(Node& node, Patch& patch, Session&) {
+Outcome Restate(Node& node, Patch& patch, Session&) {
   if (!IsElementwise(node) || node.opset < kFirstBroadcastingOpset || node.inputs().size() != 2)
     return Decline("it is no binary operator that broadcasts");
   Value *a = node.input(0), *b = node.input(1);
@@ -29,8 +29,9 @@ Outcome Respell(Node& node, Patch& patch, Session&) {
 Pass Canonicalize() {
   return {.name = "canonicalize",
           .summary = "Puts the constant of a comparison on the right, and turns a Sum of two into an Add",
+          .serves_other_rules = true,
           .ops = OperatorsAnd(kCompares, {"Sum"}),
-          .rule = Respell};
+          .rule = Restate};
 }
 
 }  // namespace onnxopt

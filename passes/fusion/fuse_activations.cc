@@ -6,12 +6,12 @@
 // Max(x, a x), Where(x > 0, x, a x), PRelu(x, a)   ->  LeakyRelu(x)
 // Factors may stand in any order.
 #include <cmath>
-#include <numbers>
 
 #include "graph/op_traits.h"
 #include "passes/pipeline/session.h"
 #include "patterns/arithmetic.h"
 #include "patterns/constants.h"
+#include "patterns/gelu.h"
 #include "patterns/neighbours.h"
 #include "patterns/pattern.h"
 
@@ -19,34 +19,6 @@ namespace onnxopt {
 namespace {
 
 constexpr int kHardSwishOpset = 14, kMishOpset = 18, kGeluOpset = 20;
-constexpr double kTanhSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-constexpr double kTanhCubic = 0.044715;
-
-// The node of this operator from which the value is computed with scalars alone.
-const Node* Behind(const Value* value, std::string_view op) {
-  for (int step = 0; step < 4 && value->producer(); ++step) {
-    const Node& node = *value->producer();
-    if (node.Is(op)) return &node;
-    if (!IsOneOf(node, {"Add", "Mul", "Div"})) break;
-    value = node.input(node.input(0)->constant() ? 1 : 0);
-  }
-  return nullptr;
-}
-
-Value* Gelu(Patch& patch, Value* x, Value* gate, double scale) {
-  const auto gates = [&](const Node* curve, const Polynomial& argument) {
-    const std::optional<Polynomial> line = curve ? PolynomialIn(gate, curve->output()) : std::nullopt;
-    // The gate must close exactly where the curve is -1, or a large x would leak through.
-    return line && (*line)[0] == (*line)[1] &&
-           IsPolynomial(gate, curve->output(), {0.5 / scale, 0.5 / scale}) &&
-           IsPolynomial(curve->input(0), x, argument);
-  };
-  if (patch.opset() < kGeluOpset) return nullptr;
-  if (gates(Behind(gate, "Erf"), {0, 1 / std::numbers::sqrt2})) return patch.Op("Gelu", {x});
-  if (gates(Behind(gate, "Tanh"), {0, kTanhSlope, 0, kTanhSlope * kTanhCubic}))
-    return patch.Op("Gelu", {x}, {{"approximate", std::string("tanh")}});
-  return nullptr;
-}
 
 // The upper bound of a Clip whose lower one is 0.
 std::optional<double> CeilingOf(const Node* clip) {
@@ -103,7 +75,7 @@ Value* Mish(Patch& patch, Value* x, Value* gate, double scale) {
 }
 
 Value* Sigmoid(Patch& patch, const Value* divisor, double scale) {
-  const Node* exp = Behind(divisor, "Exp");
+  const Node* exp = BehindScalars(divisor, "Exp");
   if (!exp || scale != 1 || !IsPolynomial(divisor, exp->output(), {1, 1})) return nullptr;
   Match m = Find(exp->input(0), "Neg(x)");
   if (!m) m = Find(exp->input(0), "Mul(x, -1)");
@@ -117,7 +89,7 @@ Value* FromProduct(const Node& node, Patch& patch) {
   if (!factors.under.empty() || !std::isnormal(factors.scale)) return nullptr;
   if (over.size() == 1) return HardSigmoid(patch, ProducedBy(over[0], "Clip"), factors.scale);
   if (over.size() != 2) return nullptr;
-  for (const auto gated : {Gelu, HardSwish, Mish}) {
+  for (const auto gated : {HardSwish, Mish}) {
     for (const int i : {0, 1}) {
       if (Value* fused = gated(patch, over[i], over[1 - i], factors.scale)) return fused;
     }
@@ -141,6 +113,10 @@ std::optional<ScaledValue> AsLeak(Value* value) {
 }
 
 Value* Activation(const Node& node, Patch& patch) {
+  if (const std::optional<Gelu> gelu = patch.opset() >= kGeluOpset ? GeluOf(node) : std::nullopt) {
+    const Attributes tanh = {{"approximate", std::string("tanh")}};
+    return patch.Op("Gelu", {gelu->x}, gelu->uses_tanh ? tanh : Attributes());
+  }
   if (HasFactors(&node)) return FromProduct(node, patch);
   if (node.Is("Clip")) return HardSigmoid(patch, &node, 1);
   const std::optional<ScaledValue> leak = AsLeak(node.output());

@@ -81,6 +81,7 @@ Outcome Fuse(Node& node, Patch& patch, Session&) {
   std::optional<Ints> perm = PermutationOf(node);
   if (!perm) return Decline("the permutation is unknown");
   Value* source = node.input(0);
+  if (HasOneElement(*source)) std::ranges::sort(*perm);
   if (!std::ranges::is_sorted(*perm)) {
     const Node* first = source->producer();
     if (first && OnlyReshapes(*first)) return FuseAcrossReshape(node, *perm, patch);

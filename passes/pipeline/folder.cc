@@ -40,17 +40,25 @@ absl::StatusOr<std::vector<Datum>> Evaluate(const Node& node, const Weights& inp
   return RunNode(node, data, {.budget = budget});
 }
 
+// A recipe runs without a budget, so its work must stay in proportion to its result.
+bool IsThinProduct(const Node& node) {
+  constexpr int64_t kMaxDepth = 1024;
+  return node.Is("MatMul") && node.input(0)->rank() > 0 &&
+         node.input(0)->constant()->shape().back() <= kMaxDepth;
+}
+
 // Once inference has accepted their shapes, these succeed on any elements.
 bool CannotFail(const Node& node) {
   const DataType type = node.output()->type.element;
   if (!IsPlainNumber(type) || !IsPlainNumber(node.input(0)->type.element)) return false;
   if (OnlyReshapes(node) || IsOneOf(node, {"Transpose", "Slice", "Cast"})) return true;
+  if (IsFloat(type) && node.Is("Pad")) return node.attributes.String("mode", "constant") == "constant";
   const bool one_type =
       std::ranges::all_of(node.inputs(), [&](const Value* x) { return x && x->type.element == type; });
   // Earlier opsets have attributes that the runtime may lack.
   const bool is_arithmetic =
       node.opset >= kFirstBroadcastingOpset && IsElementwise(node) && HasTrait(node, kDefinedForNonFinite);
-  return one_type && (node.Is("Concat") || (IsFloat(type) && is_arithmetic));
+  return one_type && (node.Is("Concat") || (IsFloat(type) && (is_arithmetic || IsThinProduct(node))));
 }
 
 // Whether the node is the root, or comes shortly before it and serves nothing else.
@@ -78,8 +86,8 @@ bool Folder::IsFoldable(const Node& node) {
 }
 
 bool Folder::CopiesSharedWeight(const Node& node, const Node* replaced) {
-  const bool copies =
-      OnlyReshapes(node) || IsOneOf(node, {"Transpose", "Cast"}) || (replaced && replaced->Is("Einsum"));
+  const bool copies = OnlyReshapes(node) || IsOneOf(node, {"Transpose", "Cast"}) ||
+                      (replaced && (replaced->Is("Einsum") || HasTrait(node, kPicks)));
   return copies && std::ranges::any_of(node.inputs(), [&](const Value* input) {
            if (!input || input->constant()->byte_size() <= kMaxCopiedBytes) return false;
            return std::ranges::any_of(input->uses(), [&](const Use& use) {
@@ -162,6 +170,16 @@ absl::StatusOr<Weights> Folder::Fold(const Node& node, int64_t max_bytes) {
   return results;
 }
 
+bool Folder::FoldDrafted(Patch& patch, Node& node, int64_t max_bytes) {
+  const absl::StatusOr<Weights> results = Fold(node, max_bytes);
+  if (!results.ok()) return false;
+  for (size_t i = 0; i < results->size(); ++i) {
+    if ((*results)[i]) patch.Substitute(node.output(i), patch.Constant(*(*results)[i]));
+  }
+  patch.draft().Erase(&node);
+  return true;
+}
+
 void Folder::FoldDraft(Patch& patch) {
   std::list<Node>& nodes = patch.draft().nodes();
   for (auto next = nodes.begin(); next != nodes.end();) {
@@ -169,13 +187,18 @@ void Folder::FoldDraft(Patch& patch) {
     if (!IsFoldable(node) || node.Is("Einsum") || CopiesSharedWeight(node, &patch.root())) continue;
     int64_t room = kDraftAllowance;
     for (const Value* input : node.inputs()) room += input ? input->constant()->byte_size() : 0;
-    const absl::StatusOr<Weights> results = Fold(node, room);
-    if (!results.ok()) continue;
-    for (size_t i = 0; i < results->size(); ++i) {
-      if ((*results)[i]) patch.Substitute(node.output(i), patch.Constant(*(*results)[i]));
-    }
-    patch.draft().Erase(&node);
+    FoldDrafted(patch, node, room);
   }
+}
+
+bool Folder::FoldWeights(Patch& patch) {
+  if (!patch.status().ok()) return false;
+  std::list<Node>& nodes = patch.draft().nodes();
+  for (auto next = nodes.begin(); next != nodes.end();) {
+    Node& node = *next++;
+    if (IsFoldable(node) && !FoldDrafted(patch, node, OutputBytes(node).value_or(0))) return false;
+  }
+  return true;
 }
 
 }  // namespace onnxopt

@@ -27,6 +27,9 @@ class Folder {
 
   // Folds those of a patch's new nodes whose results take no more room than their inputs.
   void FoldDraft(Patch& patch);
+  // Folds all that read only constants, for a rule that knows its weights to be no larger in the end. False
+  // where one of them cannot be folded.
+  bool FoldWeights(Patch& patch);
 
   // Whether this is a large result of folding. Equal ones are shared already, and reading one costs time.
   bool IsRecipe(const Weight& weight) const { return depths_.contains(weight.id()); }
@@ -39,6 +42,7 @@ class Folder {
   };
 
   std::optional<Weight> MakeRecipe(const Node& node);
+  bool FoldDrafted(Patch& patch, Node& node, int64_t max_bytes);
 
   // Shared by all folds that are dear for their size, so that a small file cannot keep the pipeline busy.
   double spare_work_ = 1e9;

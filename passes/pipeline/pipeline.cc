@@ -63,6 +63,7 @@ class Pipeline {
     for (int round = 0; !session_.stopped(); ++round) {
       const int64_t before = session_.result.total_rewrites;
       const auto takes_part = [&](const Pass& pass) {
+        if (pass.serves_other_rules && phase == AllPasses().back().phase) return false;
         return round == 0 ? pass.phase == phase : pass.phase <= phase;
       };
       session_.sensitivity.Refresh();

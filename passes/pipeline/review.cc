@@ -52,8 +52,13 @@ bool HaveSameForm(const Node& a, const Node& b) {
 
 // A fault that the model has already is no reason to leave it.
 std::string_view ObjectionOfTarget(const Nodes& added, const Nodes& dying, const Target& target) {
-  const auto same_shape = [](const Value* a, const Value* b) {
-    return !a || !b || a->type.shape == b->type.shape;
+  // The faults show at sizes of 0 and 1.
+  const auto same_size = [](const Dim& a, const Dim& b) {
+    return a == b || (a.lower_bound() > 1 && b.lower_bound() > 1);
+  };
+  const auto same_shape = [&](const Value* a, const Value* b) {
+    if (!a || !b || a->type.shape == b->type.shape) return true;
+    return a->type.shape && b->type.shape && std::ranges::equal(*a->type.shape, *b->type.shape, same_size);
   };
   for (const Node* node : added) {
     const std::string_view objection = target.objection(*node);

@@ -10,7 +10,6 @@
 namespace onnxopt {
 namespace {
 
-constexpr int64_t kMaxChannels = 1 << 16;
 // Masks and rounding tricks use larger numbers, and rely on the order of their steps.
 constexpr double kMaxShift = 1 << 13;
 constexpr double kMaxScale = 1 << 24;

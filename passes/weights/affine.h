@@ -8,6 +8,8 @@
 
 namespace onnxopt {
 
+inline constexpr int64_t kMaxChannels = 1 << 16;
+
 // Element i, in row-major order, becomes x * scale[c] + shift[c], where c = i / stride % channels(). That
 // holds in any shape, so a Reshape does not change it.
 struct Affine {

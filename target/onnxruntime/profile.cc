@@ -11,6 +11,7 @@
 #include "target/onnxruntime/missing_kernels.h"
 #include "target/onnxruntime/opset_changes.h"
 #include "target/onnxruntime/runtime_guards.h"
+#include "target/onnxruntime/spellings.h"
 #include "target/target.h"
 
 namespace onnxopt {
@@ -83,6 +84,7 @@ constexpr Target kOnnxRuntime = {
     .rates = kRates,
     .reads_by_strides = ReadsByStrides,
     .needs_its_layout = NeedsItsLayout,
+    .respell = FasterSpelling,
     .multiplies_empty_batches = false,
     .sums_integers_exactly = false,
     .broadcasts_attention_masks = false,

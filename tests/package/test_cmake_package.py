@@ -59,7 +59,9 @@ def test_the_manuals_program_works(prefix, tmp_path):
 
 
 def test_the_library_exports_what_the_headers_mark_and_nothing_else(prefix):
-    headers = "".join(path.read_text() for path in prefix.glob("include/onnxopt/*.h"))
+    # The Python module also calls what one header declares that is not installed.
+    for_python = ROOT / "api/diagnosis.h"
+    headers = "".join(path.read_text() for path in [*prefix.glob("include/onnxopt/*.h"), for_python])
     declared = re.findall(r"^ *ONNXOPT_API [^(]*?(\w+)\(", headers, re.MULTILINE)
     (library,) = prefix.glob("lib*/libonnxopt.so")
     symbols = call("x86_64-conda-linux-gnu-nm", "--dynamic", "--defined-only", "--demangle", library).splitlines()
