@@ -131,7 +131,7 @@ Result Pad(const Node& node) {
 }
 
 Result Tile(const Node& node) {
-  const std::optional<Ints> repeats = KnownInts(node.input(1));
+  const std::optional<Shape> repeats = node.input(1) ? node.input(1)->type.contents : std::nullopt;
   Ints axes = Sequence(0, node.input(0)->rank());
   if (repeats && repeats->size() == axes.size())
     std::erase_if(axes, [&](int64_t axis) { return (*repeats)[axis] == 1; });

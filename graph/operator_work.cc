@@ -63,6 +63,9 @@ void Convolution(Tally& t) {
   const int weights = t.node.Is("QLinearConv") ? 3 : 1;
   t.work.multiply_adds =
       t.Elements(met) * t.Elements(t.node.input(weights)) / std::max(t.Size(weights, 0), 1.0);
+  // It then adds each tap's product to its place in the result.
+  if (t.node.Is("ConvTranspose"))
+    t.work.element_operations = 6 * t.work.multiply_adds / std::max(t.Size(0, 1), 1.0);
 }
 
 void Pooling(Tally& t) {

@@ -28,6 +28,7 @@ enum class Terms {
 struct Outcome {
   std::string_view declined;  // why it held back; empty when the patch is ready
   Terms terms = Terms::kUnlessSlower;
+  int64_t growth = 0;  // the bytes that it adds to the weights, which count against the limit
 };
 inline constexpr Outcome kRewritten{};
 constexpr Outcome RewrittenOn(Terms terms) { return {.terms = terms}; }
@@ -46,8 +47,8 @@ struct Pass {
   bool on_request = false;
   // Its results may differ in the last bit, so it leaves alone what leads to a step or a divisor.
   bool rounds_differently = false;
-  // It only brings graphs to the form that other rules know, so it sits out the last phase.
-  bool serves_other_rules = false;
+  // It would undo what the last phase does for the target, so it sits that phase out.
+  bool undoes_spellings = false;
   // The operators that the rule looks at; all where there are none.
   std::vector<std::string_view> ops;
   Rule rule = nullptr;

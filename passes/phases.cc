@@ -12,6 +12,7 @@ Pass Canonicalize();
 Pass ChooseEinsumLayouts();
 Pass ConcatScatters();
 Pass DecomposeEinsum();
+Pass DropKeyBias();
 Pass FoldConstants();
 Pass FoldIntoWeights();
 Pass FoldPads();
@@ -39,15 +40,18 @@ Pass MergeLayers();
 Pass MergeOperandScales();
 Pass MergeScales();
 Pass MergeSiblingProducts();
+Pass MergeUpsampling();
 Pass MovePointwiseLayers();
 Pass MoveReshapes();
 Pass MoveTransposes();
+Pass NarrowLookups();
 Pass OmitOptionals();
 Pass PushSlices();
 Pass RebuildShapes();
 Pass RemoveDeadCode();
 Pass RemoveNoOps();
 Pass ReorderProducts();
+Pass ReorderProjections();
 Pass ReshapeTransposes();
 Pass Respell();
 Pass RuleOutEmpty();
@@ -102,6 +106,8 @@ std::vector<std::vector<Pass>> Phases() {
           MovePointwiseLayers(),
           ReorderProducts(),
           PushSlices(),
+          NarrowLookups(),
+          DropKeyBias(),
       },
       // Decompose, once the constants and the shapes around each Einsum have been worked out.
       {
@@ -120,11 +126,13 @@ std::vector<std::vector<Pass>> Phases() {
           FuseAttention(),
           WidenAttention(),
       },
-      // Spare the copies in the attention that no fusion has taken.
+      // Spare work in what no fusion has taken, and no layer could merge with.
       {
           MergeOperandScales(),  // before SkipRepeats, which does not look through a scale
           SkipRepeats(),
           ShrinkNanGuards(),
+          ReorderProjections(),
+          MergeUpsampling(),
       },
       // Finish. These hide the products, the Slices and the Transposes that the fusions look for.
       {

@@ -29,7 +29,7 @@ Outcome Restate(Node& node, Patch& patch, Session&) {
 Pass Canonicalize() {
   return {.name = "canonicalize",
           .summary = "Puts the constant of a comparison on the right, and turns a Sum of two into an Add",
-          .serves_other_rules = true,
+          .undoes_spellings = true,
           .ops = OperatorsAnd(kCompares, {"Sum"}),
           .rule = Restate};
 }

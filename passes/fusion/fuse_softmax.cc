@@ -48,6 +48,7 @@ Pass FuseSoftmax() {
   return {.name = "fuse-softmax",
           .summary = "Finds Softmax and LogSoftmax where they are spelled out",
           .rounds_differently = true,
+          .undoes_spellings = true,
           .ops = {"Div", "Mul", "Sub"},
           .rule = Fuse};
 }

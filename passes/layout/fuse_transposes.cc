@@ -3,6 +3,7 @@
 // Across a Reshape the result has to be faster, which one general Transpose need not be than two simple ones.
 #include "graph/node_arguments.h"
 #include "graph/op_traits.h"
+#include "graph/reshape_target.h"
 #include "passes/pass.h"
 #include "patterns/axes.h"
 #include "patterns/neighbours.h"
@@ -48,6 +49,23 @@ std::optional<Ints> PermutationBeforeReshape(const Shape& outer, const Shape& in
                                                                                    : std::nullopt;
 }
 
+// The Reshape before a Transpose may as well leave out the axes of size 1 that the one after it drops.
+Outcome SqueezeFirst(const Node& node, const Ints& perm, const Node& next, Patch& patch) {
+  const std::optional<Shape>&from = node.output()->type.shape, &to = next.output()->type.shape;
+  const std::optional<Ints> dropped = from && to ? ExtraUnitAxes(*from, *to) : std::nullopt;
+  if (!dropped) return Decline("it moves parts of axes");
+  Ints kept = perm;
+  for (const int64_t axis : *dropped) std::erase(kept, perm[axis]);
+  Ints sorted = kept;
+  std::ranges::sort(sorted);
+  for (int64_t& axis : kept) axis = std::ranges::find(sorted, axis) - sorted.begin();
+  const Value& inner = *node.input(0);
+  Value* squeezed = ReshapeTo(patch, inner.producer()->input(0), Permuted(*inner.type.shape, sorted));
+  if (!squeezed) return Decline("no constant target gives the first shape");
+  patch.Replace(next.output(), patch.Transpose(squeezed, kept));
+  return RewrittenOn(Terms::kIfFaster);
+}
+
 Outcome FuseAcrossReshape(Node& node, const Ints& perm, Patch& patch) {
   const Node& reshape = *node.input(0)->producer();
   Value* source = reshape.input(0);
@@ -59,7 +77,7 @@ Outcome FuseAcrossReshape(Node& node, const Ints& perm, Patch& patch) {
     return Decline("a MatMul reads the second Transpose by strides");
   std::optional<Ints> lifted =
       PermutationBeforeReshape(*source->type.shape, *node.input(0)->type.shape, perm);
-  if (!lifted) return Decline("it moves parts of axes");
+  if (!lifted) return next ? SqueezeFirst(node, perm, *next, patch) : Decline("it moves parts of axes");
   if (const std::optional<Ints> earlier = PermutationOfRank(source->producer(), lifted->size())) {
     lifted = Permuted(*earlier, *lifted);
     source = source->producer()->input(0);

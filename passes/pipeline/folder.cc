@@ -5,8 +5,8 @@
 #include "graph/disputes/disputes.h"
 #include "graph/numbers.h"
 #include "graph/op_traits.h"
+#include "passes/pipeline/review.h"
 #include "patterns/constants.h"
-#include "patterns/neighbours.h"
 #include "runtime/runtime.h"
 
 namespace onnxopt {
@@ -61,14 +61,6 @@ bool CannotFail(const Node& node) {
   return one_type && (node.Is("Concat") || (IsFloat(type) && (is_arithmetic || IsThinProduct(node))));
 }
 
-// Whether the node is the root, or comes shortly before it and serves nothing else.
-bool OnlyFeeds(const Node* node, const Node& root) {
-  constexpr int kMaxSteps = 6;
-  for (int step = 0; node && node != &root && step < kMaxSteps; ++step)
-    node = node->outputs().size() == 1 ? SoleReader(node->output()) : nullptr;
-  return node == &root;
-}
-
 // A node on its own, which outlives the graph that it came from.
 std::shared_ptr<const Graph> Isolate(const Node& node) {
   auto graph = std::make_shared<Graph>();
@@ -85,16 +77,17 @@ bool Folder::IsFoldable(const Node& node) {
          !node.Is("Constant") && node.subgraphs().empty() && !IsQuantization(node) && IsPure(node);
 }
 
-bool Folder::CopiesSharedWeight(const Node& node, const Node* replaced) {
+bool Folder::CopiesSharedWeight(const Node& node, const Patch* patch) {
   const bool copies = OnlyReshapes(node) || IsOneOf(node, {"Transpose", "Cast"}) ||
-                      (replaced && (replaced->Is("Einsum") || HasTrait(node, kPicks)));
+                      (patch && (patch->root().Is("Einsum") || HasTrait(node, kPicks)));
+  const auto stays = [&](const Use& use) {
+    if (use.node == &node || HasTrait(*use.node, kReadsSizes)) return false;
+    return !patch ||
+           (use.node->graph() != node.graph() && std::ranges::count(NodesThatDie(*patch), use.node) == 0);
+  };
   return copies && std::ranges::any_of(node.inputs(), [&](const Value* input) {
-           if (!input || input->constant()->byte_size() <= kMaxCopiedBytes) return false;
-           return std::ranges::any_of(input->uses(), [&](const Use& use) {
-             const bool goes_too =
-                 replaced && (use.node->graph() == node.graph() || OnlyFeeds(use.node, *replaced));
-             return use.node != &node && !goes_too && !HasTrait(*use.node, kReadsSizes);
-           });
+           return input && input->constant()->byte_size() > kMaxCopiedBytes &&
+                  std::ranges::any_of(input->uses(), stays);
          });
 }
 
@@ -184,7 +177,7 @@ void Folder::FoldDraft(Patch& patch) {
   std::list<Node>& nodes = patch.draft().nodes();
   for (auto next = nodes.begin(); next != nodes.end();) {
     Node& node = *next++;
-    if (!IsFoldable(node) || node.Is("Einsum") || CopiesSharedWeight(node, &patch.root())) continue;
+    if (!IsFoldable(node) || node.Is("Einsum") || CopiesSharedWeight(node, &patch)) continue;
     int64_t room = kDraftAllowance;
     for (const Value* input : node.inputs()) room += input ? input->constant()->byte_size() : 0;
     FoldDrafted(patch, node, room);

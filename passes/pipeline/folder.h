@@ -15,8 +15,8 @@ class Folder {
   // Whether it is pure, reads only constants, and is no quantizer.
   static bool IsFoldable(const Node& node);
   // Whether a foldable node would store another form of a weight that stays for its other readers, as a tied
-  // embedding does. `replaced` is the root of the patch that the node is part of.
-  static bool CopiesSharedWeight(const Node& node, const Node* replaced = nullptr);
+  // embedding does. `patch` is the one that the node is part of.
+  static bool CopiesSharedWeight(const Node& node, const Patch* patch = nullptr);
   // The bytes of its outputs, where inference knows them.
   static std::optional<int64_t> OutputBytes(const Node& node);
 

@@ -63,7 +63,7 @@ class Pipeline {
     for (int round = 0; !session_.stopped(); ++round) {
       const int64_t before = session_.result.total_rewrites;
       const auto takes_part = [&](const Pass& pass) {
-        if (pass.serves_other_rules && phase == AllPasses().back().phase) return false;
+        if (pass.undoes_spellings && phase == AllPasses().back().phase) return false;
         return round == 0 ? pass.phase == phase : pass.phase <= phase;
       };
       session_.sensitivity.Refresh();
@@ -125,13 +125,16 @@ class Pipeline {
       Outcome outcome = pass->rule(node, *patch, session_);
       if (outcome.declined.empty() && pass->rounds_differently && session_.sensitivity.ShowsLastBit(*patch))
         outcome = Decline("a rounding, a comparison or a divisor follows, where the last bit would show");
+      if (outcome.growth > session_.growth_left) outcome = Decline("the file would grow beyond --max-growth");
       if (!outcome.declined.empty()) {
         session_.HoldBack(node, outcome.declined);
         continue;
       }
       const absl::StatusOr<bool> applied = session_.Commit(*patch, outcome.terms);
       if (!applied.ok()) return Within(absl::StrCat("pass ", pass->name), applied.status());
-      if (*applied) break;
+      if (!*applied) continue;
+      session_.growth_left -= outcome.growth;
+      break;
     }
     return absl::OkStatus();
   }

@@ -1,6 +1,7 @@
 // h = Relu(MatMul(x, w))  y = Gather<axis=1>(h, 0)  ->  y = Relu(MatMul(Gather<axis=1>(x, 0), w))
-// What only a Slice or a Gather reads is computed at those positions alone. Several such readers, and a Split
-// of which some parts are unread, share the range that covers them.
+// What only a Slice or a Gather reads is computed at those positions alone. Several such readers, or the
+// parts of a Split, share the range that covers them if that is short. Otherwise each gets its own product,
+// so that nothing is copied apart.
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
@@ -15,14 +16,8 @@
 namespace onnxopt {
 namespace {
 
-constexpr size_t kMaxReaders = 8;
+constexpr size_t kMaxParts = 8;
 constexpr std::string_view kNeedsAll = "the node before it has to compute all positions";
-
-Outcome Replace(Value* old, Value* with, Patch& patch) {
-  if (!with) return Decline(kNeedsAll);
-  patch.Replace(old, with);
-  return RewrittenOn(Terms::kIfFaster);
-}
 
 Outcome PushGather(const Node& node, Patch& patch) {
   Value* indices = node.input(1);
@@ -34,9 +29,10 @@ Outcome PushGather(const Node& node, Patch& patch) {
   const std::optional<Ints> known = KnownInts(indices);
   const Selection selection = {
       .indices = indices, .count = count, .is_an_end = known == Ints{0} || known == Ints{-1}};
-  Value* result = Narrow(patch, node.input(0), *axis, selection);
-  if (result && indices->rank() == 0) result = patch.Squeeze(result, {*axis});
-  return Replace(node.output(), result, patch);
+  const std::vector<Value*> narrowed = Narrow(patch, node.input(0), *axis, {selection});
+  if (narrowed.empty()) return Decline(kNeedsAll);
+  patch.ReplaceRoot(indices->rank() == 0 ? patch.Squeeze(narrowed[0], {*axis}) : narrowed[0]);
+  return RewrittenOn(Terms::kIfFaster);
 }
 
 Outcome PushSlice(const Node& node, Patch& patch) {
@@ -50,15 +46,17 @@ Outcome PushSlice(const Node& node, Patch& patch) {
     const bool from_front = start == 0 && end > 0, to_back = start < 0 && end > kMaxSize;
     if (range.step < 1 || (MayBeZero(count) && !from_front && !to_back)) continue;
     const bool is_an_end = (from_front && end == 1) || (to_back && start == -1);
-    Value* result =
-        Narrow(patch, node.input(0), range.axis, {nullptr, start, end, range.step, count, is_an_end});
-    if (!result) continue;
+    const Selection selection = {nullptr, start, end, range.step, count, is_an_end};
+    const std::vector<Value*> narrowed = Narrow(patch, node.input(0), range.axis, {selection});
+    if (narrowed.empty()) continue;
+    Value* result = narrowed[0];
     for (const SliceRange& other : ranges) {
       if (other.axis == range.axis) continue;
       result =
           patch.Slice(result, {*other.start.constant()}, {*other.end.constant()}, {other.axis}, {other.step});
     }
-    return Replace(node.output(), result, patch);
+    patch.ReplaceRoot(result);
+    return RewrittenOn(Terms::kIfFaster);
   }
   return Decline(kNeedsAll);
 }
@@ -104,35 +102,43 @@ bool AddParts(const Node& reader, std::vector<Part>& parts) {
 }
 
 // The root of the patch is the first reader.
-Outcome PushCoveringRange(Value* x, Patch& patch) {
+Outcome PushParts(Value* x, Patch& patch, const Session& session) {
   std::vector<Part> parts;
   const auto takes_parts = [&](const Use& use) {
     return use.index == 0 && use.node->graph() == patch.root().graph() && AddParts(*use.node, parts);
   };
-  if (x->uses().size() > kMaxReaders || !std::ranges::all_of(x->uses(), takes_parts) || parts.empty())
+  if (x->uses().size() > kMaxParts || !std::ranges::all_of(x->uses(), takes_parts) || parts.empty())
     return Decline("its input has other readers");
   const int axis = parts[0].axis;
-  const int64_t start = std::ranges::min(parts, {}, &Part::start).start;
-  const int64_t end = std::ranges::max(parts, {}, &Part::end).end;
-  if (std::ranges::count(parts, axis, &Part::axis) != std::ssize(parts) ||
-      (*x->type.shape)[axis] == end - start)
-    return Decline("all of its input is read");
-  Value* range = Narrow(patch, x, axis, {.start = start, .end = end, .count = end - start});
-  if (!range) return Decline(kNeedsAll);
-  for (const Part& part : parts) {
-    Value* result = patch.Slice(range, {part.start - start}, {part.end - start}, {axis});
+  if (parts.size() > kMaxParts || std::ranges::count(parts, axis, &Part::axis) != std::ssize(parts))
+    return Decline("its input is cut in many ways");
+  std::ranges::sort(parts, {},
+                    [](const Part& part) { return std::tie(part.start, part.end, part.result->name); });
+  const int64_t start = parts[0].start, end = std::ranges::max(parts, {}, &Part::end).end;
+  const bool share = 2.0 * static_cast<double>(end - start) <= session.estimator.ExtentsOf(*x)[axis];
+  std::vector<Selection> selections;
+  for (const Part& part : parts) selections.push_back(Selection::Range(part.start, part.end));
+  if (share) selections = {Selection::Range(start, end)};
+
+  const std::vector<Value*> narrowed = Narrow(patch, x, axis, selections);
+  if (narrowed.empty()) return Decline(kNeedsAll);
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const Part& part = parts[i];
+    Value* result = narrowed[share ? 0 : i];
+    if (share && parts.size() > 1)
+      result = patch.Slice(result, {part.start - start}, {part.end - start}, {axis});
     patch.Replace(part.result, part.result->rank() < x->rank() ? patch.Squeeze(result, {axis}) : result);
   }
   return RewrittenOn(Terms::kIfFaster);
 }
 
-Outcome Push(Node& node, Patch& patch, Session&) {
+Outcome Push(Node& node, Patch& patch, Session& session) {
   if (!IsPrivate(node.input(0))) return Decline("its input has other readers");
-  if (node.Is("Split")) return PushCoveringRange(node.input(0), patch);
+  if (node.Is("Split")) return PushParts(node.input(0), patch, session);
   return node.Is("Gather") ? PushGather(node, patch) : PushSlice(node, patch);
 }
 
-absl::Status PushSharedRanges(Session& session) {
+absl::Status PushSharedParts(Session& session) {
   std::vector<Node*> first_readers;
   absl::flat_hash_set<const Value*> seen;
   ForEachMutableNode(*session.model.graph, [&](Node& node) {
@@ -144,9 +150,11 @@ absl::Status PushSharedRanges(Session& session) {
   for (Node* reader : first_readers) {
     if (reader->is_erased()) continue;
     Patch patch(session.model, *reader);
-    const Outcome outcome = PushCoveringRange(reader->input(0), patch);
+    const Outcome outcome = PushParts(reader->input(0), patch, session);
     if (outcome.declined.empty()) {
       ABSL_RETURN_IF_ERROR(session.Commit(patch, outcome.terms).status());
+    } else {
+      session.HoldBack(*reader, outcome.declined);
     }
   }
   return absl::OkStatus();
@@ -159,7 +167,7 @@ Pass PushSlices() {
           .summary = "Computes only the positions that a later Slice, Gather or Split takes",
           .ops = {"Slice", "Gather", "Split"},
           .rule = Push,
-          .sweep = PushSharedRanges};
+          .sweep = PushSharedParts};
 }
 
 }  // namespace onnxopt

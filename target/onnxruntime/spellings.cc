@@ -2,6 +2,7 @@
 #include "target/onnxruntime/spellings.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "graph/op_traits.h"
 #include "graph/windows.h"
@@ -17,7 +18,18 @@ namespace {
 
 // The blocked layout takes a number of channels only if it is a multiple of this.
 constexpr int64_t kChannelAlignment = 4;
-constexpr int64_t kMinBlockedChannels = 16;
+constexpr int64_t kBlock = 16, kFilterSet = 4 * kBlock, kManySets = 8;
+// On a smaller tensor, further nodes cost more than a better kernel saves.
+constexpr int64_t kLargeTensor = 1 << 13;
+constexpr int64_t kShortAxis = 32;
+
+bool MayBeLarge(const Value& x) {
+  return x.type.shape && Product(*x.type.shape).upper_bound() >= kLargeTensor;
+}
+
+Value* WithScalar(Builder& builder, std::string op, Value* x, double number) {
+  return builder.Op(std::move(op), {x, MakeConstant(builder, DataType::kFloat, {}, {number})});
+}
 
 // It fuses a Gelu only where the factors stand in certain orders.
 Value* FusableGelu(const Node& node, Builder& builder) {
@@ -29,7 +41,7 @@ Value* FusableGelu(const Node& node, Builder& builder) {
     return nullptr;
   Value* x = gelu->x;
   const auto with = [&](std::string op, Value* value, double number) {
-    return builder.Op(std::move(op), {value, MakeConstant(builder, DataType::kFloat, {}, {number})});
+    return WithScalar(builder, std::move(op), value, number);
   };
   if (!gelu->uses_tanh) {
     Value* gate = with("Add", builder.Op("Erf", {with("Div", x, std::numbers::sqrt2)}), 1);
@@ -61,7 +73,7 @@ int64_t DepthMultiplierOf(const Node& node) {
   const int64_t groups = node.attributes.Int("group", 1);
   if (!weight || weight->shape().size() < 3 || weight->shape()[1] != 1 || groups < 2) return 0;
   const int64_t filters = weight->shape()[0];
-  return filters >= kMinBlockedChannels && filters % kChannelAlignment == 0 ? filters / groups : 0;
+  return filters >= kBlock && filters % kChannelAlignment == 0 ? filters / groups : 0;
 }
 
 // Its fast depthwise kernel takes one filter for each channel.
@@ -75,10 +87,21 @@ Value* WithRepeatedChannels(const Node& node, Builder& builder) {
   return Reapply(builder, node, inputs, {{"group", std::ssize(channels)}})->output();
 }
 
-// Only images reach the blocked layout. A dense Conv stays, since threads share the work by rows, and an
-// image of one row would keep most of them idle.
+// Threads share the blocked kernel's work by rows, and by sets of filters. So an image of one row must have
+// many sets, or so few filters that the other kernel gains little from threads either.
+bool GainsAsOneRow(const Node& node) {
+  const Weight* weight = node.Is("Conv") && node.output()->rank() == 3 ? node.input(1)->constant() : nullptr;
+  const int64_t groups = node.attributes.Int("group", 1);
+  if (!weight || weight->shape().size() != 3 || groups < 1) return false;
+  if (DepthMultiplierOf(node) == 1) return true;
+  const int64_t filters = weight->shape()[0] / groups, channels = weight->shape()[1];
+  if (filters % kBlock != 0 || channels % kBlock != 0 || weight->shape()[2] == 1) return false;
+  return filters == kBlock || groups * ((filters - 1) / kFilterSet + 1) >= kManySets;
+}
+
+// Only images reach the blocked layout.
 Value* AsImageOfOneRow(const Node& node, Builder& builder) {
-  if (DepthMultiplierOf(node) != 1 || node.output()->rank() != 3 || PadsToSame(node)) return nullptr;
+  if (!GainsAsOneRow(node) || PadsToSame(node)) return nullptr;
   const std::optional<std::vector<AxisWindow>> windows = AxisWindowsOf(node);
   if (!windows) return nullptr;
   const AxisWindow& window = windows->front();
@@ -88,8 +111,64 @@ Value* AsImageOfOneRow(const Node& node, Builder& builder) {
                                  {"strides", Ints{1, window.stride}},
                                  {"dilations", Ints{1, window.dilation}},
                                  {"pads", Ints{0, window.pad_before, 0, window.pad_after}},
-                                 {"group", node.attributes.Int("group")}};
+                                 {"group", node.attributes.Int("group", 1)}};
   return builder.Squeeze(builder.Op("Conv", inputs, attributes), {2});
+}
+
+// Its Softmax transposes another axis to the end and back, and then pays for each short row.
+Value* SpelledOutSoftmax(const Node& node, Builder& builder) {
+  Value* x = node.input(0);
+  const std::optional<int> axis = node.Is("Softmax") && node.opset >= 13 ? AxisOf(node, -1) : std::nullopt;
+  if (!axis || *axis == x->rank() - 1 || !MayBeLarge(*x)) return nullptr;
+  const Shape& shape = *x->type.shape;
+  const int64_t size = shape[*axis].constant().value_or(0);
+  if (size < 1 || size > kShortAxis ||
+      Product(std::span(shape).subspan(*axis + 1)).upper_bound() < kShortAxis)
+    return nullptr;
+  Value* largest = node.opset < 18 ? builder.Op("ReduceMax", {x}, {{"axes", Ints{*axis}}})
+                                   : builder.Op("ReduceMax", {x, builder.Vector({*axis})});
+  Value* powers = builder.Op("Exp", {builder.Op("Sub", {x, largest})});
+  return builder.Op("Div", {powers, builder.ReduceSum(powers, {*axis}, /*keep_axes=*/true)});
+}
+
+// Over the last axes, its ReduceSum is vectorized and its ReduceL2 is not.
+Value* SpelledOutNorm(const Node& node, Builder& builder) {
+  Value* x = node.input(0);
+  const std::optional<Ints> axes = node.Is("ReduceL2") ? ReducedAxes(node) : std::nullopt;
+  if (!axes || axes->front() != x->rank() - std::ssize(*axes) || !MayBeLarge(*x)) return nullptr;
+  const bool keeps_axes = node.attributes.Int("keepdims", 1);
+  return builder.Op("Sqrt", {builder.ReduceSum(builder.Op("Mul", {x, x}), *axes, keeps_axes)});
+}
+
+// Likewise for its Exp and its Elu.
+Value* SpelledOutElu(const Node& node, Builder& builder) {
+  Value* x = node.input(0);
+  if (!node.Is("Elu") || node.attributes.Float("alpha", 1) != 1 || node.opset < 8 || !MayBeLarge(*x))
+    return nullptr;
+  Value* below = WithScalar(builder, "Sub", builder.Op("Exp", {WithScalar(builder, "Min", x, 0)}), 1);
+  return builder.Op("Max", {x, below});
+}
+
+// Whether it is +0 or more, or else NaN.
+bool IsNeverNegative(Value* value, int steps = 4) {
+  if (const std::optional<double> number = ScalarOf(value)) return !std::signbit(*number);
+  const Node* node = value->producer();
+  if (!node || steps == 0) return false;
+  if (HasTrait(*node, kDropsSigns) || Find(value, "Pow(x, 2)") || Find(value, "Mul(x, x)")) return true;
+  const auto is_term = [&](Value* input) { return IsNeverNegative(input, steps - 1); };
+  if (node->Is("Add")) return std::ranges::all_of(node->inputs(), is_term);
+  return IsOneOf(*node, {"ReduceSum", "ReduceMean"}) && is_term(node->input(0));
+}
+
+// A square before a mean stays, since it looks for that in a normalization.
+Value* WithoutPow(const Node& node, Builder& builder) {
+  if (!node.Is("Pow") || !MayBeLarge(*node.output())) return nullptr;
+  Value* x = node.input(0);
+  const std::optional<double> exponent = ScalarOperand(node, 1);
+  if (exponent == 0.5 && IsNeverNegative(x)) return builder.Op("Sqrt", {x});
+  const auto averages = [](const Use& use) { return use.node->Is("ReduceMean"); };
+  return exponent == 2 && std::ranges::none_of(node.output()->uses(), averages) ? builder.Op("Mul", {x, x})
+                                                                                : nullptr;
 }
 
 }  // namespace
@@ -98,7 +177,8 @@ Value* FasterSpelling(const Node& node, Builder& builder) {
   if (!node.output() || node.output()->type.element != DataType::kFloat ||
       node.opset < kFirstBroadcastingOpset)
     return nullptr;
-  for (const auto spelling : {FusableGelu, UnfusableResidual, WithRepeatedChannels, AsImageOfOneRow}) {
+  for (const auto spelling : {FusableGelu, UnfusableResidual, WithRepeatedChannels, AsImageOfOneRow,
+                              SpelledOutSoftmax, SpelledOutNorm, SpelledOutElu, WithoutPow}) {
     if (Value* faster = spelling(node, builder)) return faster;
   }
   return nullptr;
