@@ -7,6 +7,7 @@
 
 #include "graph/io/schema.h"
 #include "graph/numbers.h"
+#include "graph/operator_table.h"
 
 namespace onnxopt {
 namespace {
@@ -179,7 +180,8 @@ class Matcher {
 
   const Value* WithLikePrint(const Value& value) const {
     const Print* print = fingerprints_.Find(&value);
-    if (!print) return nullptr;
+    // Scores may differ by a number for each row, which a mask would hide in their prints.
+    if (!print || (value.uses().size() == 1 && HasTrait(*value.uses()[0].node, kSoftmax))) return nullptr;
     if (const Value* named = Named(value); Near(fingerprints_.Find(named), print)) return named;
     // Masks and shapes of many meanings look alike.
     if (!IsFloat(print->type) || WeightOf(*print) == 0) return nullptr;

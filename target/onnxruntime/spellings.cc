@@ -1,4 +1,4 @@
-// docs/passes/spellings.md gives the gain of each, which bench/spellings.py measures.
+// docs/benchmarks.md gives the gain of each.
 #include "target/onnxruntime/spellings.h"
 
 #include <algorithm>
@@ -27,10 +27,6 @@ bool MayBeLarge(const Value& x) {
   return x.type.shape && Product(*x.type.shape).upper_bound() >= kLargeTensor;
 }
 
-Value* WithScalar(Builder& builder, std::string op, Value* x, double number) {
-  return builder.Op(std::move(op), {x, MakeConstant(builder, DataType::kFloat, {}, {number})});
-}
-
 // It fuses a Gelu only where the factors stand in certain orders.
 Value* FusableGelu(const Node& node, Builder& builder) {
   static constexpr Pattern kFused[] = {
@@ -41,7 +37,7 @@ Value* FusableGelu(const Node& node, Builder& builder) {
     return nullptr;
   Value* x = gelu->x;
   const auto with = [&](std::string op, Value* value, double number) {
-    return WithScalar(builder, std::move(op), value, number);
+    return builder.Op(std::move(op), {value, MakeConstant(builder, DataType::kFloat, {}, {number})});
   };
   if (!gelu->uses_tanh) {
     Value* gate = with("Add", builder.Op("Erf", {with("Div", x, std::numbers::sqrt2)}), 1);
@@ -140,15 +136,6 @@ Value* SpelledOutNorm(const Node& node, Builder& builder) {
   return builder.Op("Sqrt", {builder.ReduceSum(builder.Op("Mul", {x, x}), *axes, keeps_axes)});
 }
 
-// Likewise for its Exp and its Elu.
-Value* SpelledOutElu(const Node& node, Builder& builder) {
-  Value* x = node.input(0);
-  if (!node.Is("Elu") || node.attributes.Float("alpha", 1) != 1 || node.opset < 8 || !MayBeLarge(*x))
-    return nullptr;
-  Value* below = WithScalar(builder, "Sub", builder.Op("Exp", {WithScalar(builder, "Min", x, 0)}), 1);
-  return builder.Op("Max", {x, below});
-}
-
 // Whether it is +0 or more, or else NaN.
 bool IsNeverNegative(Value* value, int steps = 4) {
   if (const std::optional<double> number = ScalarOf(value)) return !std::signbit(*number);
@@ -178,7 +165,7 @@ Value* FasterSpelling(const Node& node, Builder& builder) {
       node.opset < kFirstBroadcastingOpset)
     return nullptr;
   for (const auto spelling : {FusableGelu, UnfusableResidual, WithRepeatedChannels, AsImageOfOneRow,
-                              SpelledOutSoftmax, SpelledOutNorm, SpelledOutElu, WithoutPow}) {
+                              SpelledOutSoftmax, SpelledOutNorm, WithoutPow}) {
     if (Value* faster = spelling(node, builder)) return faster;
   }
   return nullptr;

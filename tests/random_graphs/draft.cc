@@ -27,8 +27,8 @@ bool IsSmall(const Shape& shape) {
 Recipe AnyRecipe(Dice& dice) {
   static const std::vector<Recipe> kTickets = [] {
     std::vector<Recipe> tickets;
-    for (const auto family : {ElementwiseRecipes, LayoutRecipes, SizeRecipes, ProductRecipes,
-                              SpelledOutRecipes, NestingRecipes}) {
+    for (const auto family : {ElementwiseRecipes, LayoutRecipes, SizeRecipes, ProductRecipes, LinearRecipes,
+                              WastefulRecipes, SpelledOutRecipes, NestingRecipes}) {
       for (const auto& [recipe, odds] : family()) tickets.insert(tickets.end(), odds, recipe);
     }
     return tickets;

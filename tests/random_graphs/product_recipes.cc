@@ -17,7 +17,8 @@ Value* BatchNormalization(Draft& d, Value* x) {
               {{"epsilon", d.dice.OneOf({1e-5f, 0.1f})}});
 }
 
-// Scales and shifts, mostly along the given axis.
+}  // namespace
+
 Value* Affine(Draft& d, Value* x, int64_t axis) {
   if (axis < 0) return x;
   for (int64_t i = d.dice.Integer(0, 2); i > 0; --i) {
@@ -37,6 +38,8 @@ Value* Affine(Draft& d, Value* x, int64_t axis) {
   }
   return x;
 }
+
+namespace {
 
 Value* Image(Draft& d, Value* x) {
   if (IsFloat(ElementOf(x)) && (x->rank() == 3 || x->rank() == 4) && ShapeOf(x)[1].is_constant()) return x;

@@ -15,6 +15,8 @@ Recipes ElementwiseRecipes();
 Recipes LayoutRecipes();
 Recipes SizeRecipes();
 Recipes ProductRecipes();
+Recipes LinearRecipes();
+Recipes WastefulRecipes();
 Recipes SpelledOutRecipes();
 Recipes NestingRecipes();
 
@@ -22,5 +24,7 @@ Recipes NestingRecipes();
 Value* Elementwise(Draft& d, Value* x);
 Value* AnyTranspose(Draft& d, Value* x);
 Value* AnyReduction(Draft& d, Value* x);
+// Scales and shifts, mostly along the given axis.
+Value* Affine(Draft& d, Value* x, int64_t axis);
 
 }  // namespace onnxopt::random_graphs
