@@ -10,7 +10,6 @@ import resource
 import shutil
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -18,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from peer_feeds import FEEDS
+from peer_feeds import FEEDS, feeds_of
 from timing import Feed, open_session, relative_error
 
 # Each peer with its defaults, from the file `source` to the file `target`.
@@ -32,7 +31,6 @@ TOLERANCE = 1e-4
 NOISE_MULTIPLE = 10
 # With a tolerance above this, a match shows nothing.
 MAX_USEFUL_TOLERANCE = 0.01
-LEAST_TURNS = 5
 
 
 @dataclass
@@ -44,8 +42,7 @@ class Result:
     fault: str = ""
     verification: str = ""
     # The largest error in an output, over that output's largest element.
-    error: float = 0
-    latency: float | None = None
+    error: float | None = None
 
 
 def run_tool(*command: object) -> tuple[float, str]:
@@ -97,53 +94,41 @@ def count_nodes(path: Path) -> int:
     return count
 
 
-def check_and_time(results: list[Result], feeds: list[Feed], seconds: float) -> None:
-    """Fills in the faults and latencies. The first result is the original."""
-    sessions = [(results[0], open_session(results[0].path))]
-    wanted = [sessions[0][1].run(None, feed) for feed in feeds]
+def check(results: list[Result], feeds: list[Feed]) -> float:
+    """Fills in the errors and the faults, and returns the noise. The first result is the original."""
+    original = open_session(results[0].path)
+    wanted = [original.run(None, feed) for feed in feeds]
+
+    def error_of(path: Path, optimize: bool = True) -> float:
+        session = open_session(path, optimize=optimize)
+        errors = [relative_error(session.run(None, feed), want) for feed, want in zip(feeds, wanted, strict=True)]
+        return float(np.max(errors))
+
     # Some models magnify rounding. ONNX Runtime's own rewrites show by how much.
-    plain = open_session(results[0].path, optimize=False)
-    results[0].error = max(
-        relative_error(plain.run(None, feed), want) for feed, want in zip(feeds, wanted, strict=True)
-    )
-    del plain
+    noise = results[0].error = error_of(results[0].path, optimize=False)
     for result in results[1:]:
         if result.fault:
             continue
         try:
-            session = open_session(result.path)
-            errors = [relative_error(session.run(None, feed), want) for feed, want in zip(feeds, wanted, strict=True)]
+            result.error = error_of(result.path)
         except Exception as error:  # ONNX Runtime's errors have no other common base
             result.fault = f"does not run: {str(error).strip().splitlines()[0][-80:]}"
             continue
-        result.error = float(np.max(errors))
-        if not result.error <= max(TOLERANCE, NOISE_MULTIPLE * results[0].error):
+        if not result.error <= max(TOLERANCE, NOISE_MULTIPLE * noise):
             result.fault = "wrong"
-        sessions.append((result, session))
-
-    turns, end = 0, time.thread_time() + seconds
-    while turns < LEAST_TURNS or time.thread_time() < end:
-        turns += 1
-        for result, session in sessions:
-            start = time.thread_time()
-            session.run(None, feeds[0])
-            result.latency = min(time.thread_time() - start, result.latency or float("inf"))
+    return noise
 
 
-def table_rows(model: str, results: list[Result]) -> Iterator[str]:
+def table_rows(model: str, results: list[Result], noise: float) -> Iterator[str]:
     original = results[0]
     for result in results:
         cells = [model if result is original else "", result.tool]
         exists = result.path.exists()
         cells += [str(count_nodes(result.path)), f"{result.path.stat().st_size / 1e6:.1f}"] if exists else ["", ""]
         cells.append(result.seconds)
-        if result.latency and original.latency:
-            cells += [f"{result.latency * 1e3:.1f}", f"{result.latency / original.latency:.2f}"]
-        else:
-            cells += ["", ""]
-        cells.append(f"{result.error:.0e}" if result.latency else "")
+        cells.append("" if result.error is None else f"{result.error:.0e}")
         verification = result.verification and f"verification {result.verification}"
-        noisy = result is original and NOISE_MULTIPLE * result.error > MAX_USEFUL_TOLERANCE
+        noisy = result is original and NOISE_MULTIPLE * noise > MAX_USEFUL_TOLERANCE
         remarks = [result.fault.replace("|", "/"), verification, "too noisy to check the values" if noisy else ""]
         cells.append("; ".join(filter(None, remarks)))
         yield f"| {' | '.join(cells)} |"
@@ -155,7 +140,6 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=FEEDS, default=list(FEEDS))
     parser.add_argument("--onnx-opt", default="onnx-opt", help="the command")
     parser.add_argument("--fresh", action="store_true", help="run the peers again")
-    parser.add_argument("--seconds", type=float, default=10, help="the least time to spend timing each model")
     options = parser.parse_args()
     if not shutil.which(options.onnx_opt):
         parser.error(f"there is no command {options.onnx_opt}; build it, and name it with --onnx-opt")
@@ -166,13 +150,13 @@ def main() -> None:
     folder.mkdir(exist_ok=True)
 
     print(", ".join(f"{package} {version(package)}" for package in [*PEERS, "onnxruntime"]), end="\n\n")
-    print("| Model | Tool | Nodes | File, MB | Tool's time, s | Latency, ms | Over original | Error | Remarks |")
-    print("|---|---|--:|--:|--:|--:|--:|--:|---|")
+    print("| Model | Tool | Nodes | File, MB | Tool's time, s | Error | Remarks |")
+    print("|---|---|--:|--:|--:|--:|---|")
     for source in sources:
         results = [Result("original", source), run_onnx_opt(options.onnx_opt, source, folder)]
         results += [run_peer(peer, source, folder, options.fresh) for peer in PEERS]
-        check_and_time(results, FEEDS[source.stem](np.random.default_rng(0)), options.seconds)
-        print(*table_rows(source.stem, results), sep="\n", flush=True)
+        noise = check(results, feeds_of(source))
+        print(*table_rows(source.stem, results, noise), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -5,18 +5,15 @@ OpenVINO and the plot need the packages of requirements.txt.
 
 import argparse
 import csv
-import os
 import statistics
 import subprocess
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
-from timing import Feed, Runner, best_times, on_onnxruntime
+from timing import RUNTIMES, Feed, best_times
 
 CAP = 10  # on a row's part in the mean, so that one lucky contraction order cannot carry it
 Ratios = dict[str, dict[str, float]]  # by runtime and workload
@@ -44,25 +41,6 @@ def write_model(row: dict[str, str], dynamic: bool, path: Path) -> Feed:
     graph.node.append(helper.make_node("Einsum", names, ["y"], equation=row["equation"]))
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path)
     return feed
-
-
-def on_openvino(model: Path, feed: Feed) -> Runner:
-    import openvino
-
-    settings = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
-    request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
-    return lambda: request.infer(feed, share_inputs=True, share_outputs=True).to_tuple()
-
-
-# Each with the clock that sees all of its work.
-RUNTIMES: dict[str, tuple[Callable[[Path, Feed], Runner], Callable[[], float]]] = {
-    "ort": (on_onnxruntime, time.thread_time),
-    "ort-all-threads": (
-        lambda model, feed: on_onnxruntime(model, feed, len(os.sched_getaffinity(0))),
-        time.perf_counter,
-    ),
-    "openvino": (on_openvino, time.perf_counter),
-}
 
 
 def speed_up(runtime: str, native: Path, lowered: Path, feed: Feed) -> float:

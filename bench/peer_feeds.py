@@ -1,6 +1,7 @@
-"""Two feeds for each model of compare_peers.py. The first is timed; the second has other sizes."""
+"""The feeds for the models of the benchmarks. The first is timed, and a second has other sizes."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 from timing import Feed
@@ -53,3 +54,9 @@ FEEDS: dict[str, Callable[[Rng], list[Feed]]] = {
     "vit-base": lambda rng: [image(rng, 1), image(rng, 2)],
     "resnet-50": lambda rng: [image(rng, 1), image(rng, 2)],
 }
+
+
+def feeds_of(model: Path) -> list[Feed]:
+    """The one that is saved beside the model, or else those of the pretrained model of that name."""
+    saved = model.with_suffix(".npz")
+    return [dict(np.load(saved))] if saved.exists() else FEEDS[model.stem](np.random.default_rng(0))

@@ -1,5 +1,6 @@
 """Runs models side by side. The timing holds on a busy machine: the sides take turns, and each keeps its best."""
 
+import os
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -28,6 +29,25 @@ def open_session(model: Path, threads: int = 1, optimize: bool = True) -> ort.In
 
 def on_onnxruntime(model: Path, feed: Feed, threads: int = 1) -> Runner:
     return partial(open_session(model, threads).run, None, feed)
+
+
+def on_openvino(model: Path, feed: Feed) -> Runner:
+    import openvino
+
+    settings = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+    request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
+    return lambda: request.infer(feed, share_inputs=True, share_outputs=True).to_tuple()
+
+
+# Each with the clock that sees all of its work.
+RUNTIMES: dict[str, tuple[Callable[[Path, Feed], Runner], Callable[[], float]]] = {
+    "ort": (on_onnxruntime, time.thread_time),
+    "ort-all-threads": (
+        lambda model, feed: on_onnxruntime(model, feed, len(os.sched_getaffinity(0))),
+        time.perf_counter,
+    ),
+    "openvino": (on_openvino, time.perf_counter),
+}
 
 
 def relative_error(got: Outputs, want: Outputs) -> float:

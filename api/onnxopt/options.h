@@ -87,11 +87,12 @@ struct OptimizeOptions {
     row("--dim", dims, "Pins a named size.");
     row("--trust-size-names", trust_size_names,
         "Takes input axes that share a size name as equal. The result may be wrong where they are not.");
-    row("--hint", hints, "Plans Einsums for this typical value of a size that stays dynamic.");
+    row("--hint", hints, "Chooses rewrites for this typical value of a size that stays dynamic.");
     row("--max-rank", max_rank, "Keeps the tensors that replace an Einsum within this many axes.");
     row("--opset", opset, "Raises the model to this opset, which admits more fusions.");
     row("--max-growth", InBytes{max_growth},
-        "Lets constant folding add this many bytes. The default is 128 KiB plus a tenth of the weights.");
+        "Lets folded and merged weights add this many bytes. The default is 128 KiB plus a tenth of the "
+        "weights.");
     row("--outputs", outputs, "Keeps only these outputs.");
     row("--freeze-defaults", freeze_defaults, "Turns the inputs that have a default into constants.");
     row("--external-data", external_data, "Writes the weights to a .data file beside the result.");

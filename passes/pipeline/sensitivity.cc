@@ -129,6 +129,10 @@ bool Sensitivity::ShowsLastBit(const Patch& patch) const {
          std::ranges::none_of(patch.draft().nodes(), IsSecondProduct);
 }
 
+bool Sensitivity::ShowsOrderOfSum(const Node& node) const {
+  return HasTrait(node, kSums) && LeadsToStep(node.output()) && !IsSecondProduct(node);
+}
+
 void Sensitivity::Refresh() {
   marks_ = {};
   callers_.clear();

@@ -20,6 +20,8 @@ class Sensitivity {
 
   // Whether a step or a divisor would show that the patch rounds in another way than what it replaces.
   bool ShowsLastBit(const Patch& patch) const;
+  // Whether a step would show that this sum is taken in another order, as a kernel may at other sizes.
+  bool ShowsOrderOfSum(const Node& node) const;
   // Whether a rounding, a Cast to an integer or a comparison reads it, with nothing between but plain
   // arithmetic and one product at most. Such arithmetic can land exactly on a step, as pixels and counts do.
   bool LeadsToStep(const Value* value) const { return marks_[kStep].contains(value); }

@@ -76,6 +76,7 @@ Outcome Skip(Node& node, Patch& patch, Session&) {
 Pass SkipRepeats() {
   return {.name = "skip-repeats",
           .summary = "Multiplies without the copies that an Expand or a Tile makes, as of grouped heads",
+          .rounds_differently = true,
           .ops = {"MatMul"},
           .rule = Skip};
 }

@@ -43,7 +43,8 @@ bool FollowsFromConstants(const Value* value, int steps = 8) {
 
 class Narrower {
  public:
-  Narrower(Patch& patch, const std::vector<Selection>& selections) : patch_(patch), selections_(selections) {}
+  Narrower(Patch& patch, const Sensitivity& sensitivity, const std::vector<Selection>& selections)
+      : patch_(patch), sensitivity_(sensitivity), selections_(selections) {}
 
   std::vector<Value*> Run(Value* value, int axis) {
     Enter(value, {axis});
@@ -102,16 +103,20 @@ class Narrower {
     return places;
   }
 
+  bool MayBuildAgain(const Node* node) const {
+    if (!node || node->graph() != patch_.root().graph() || node->outputs().size() != 1 || !node->input(0) ||
+        !IsPure(*node) || sensitivity_.ShowsOrderOfSum(*node)) {
+      return false;
+    }
+    if (std::ranges::any_of(selections_, IsComputed) && FollowsFromConstants(node->output())) return false;
+    return region_.size() < (selections_.size() == 1 ? kMaxNodes : kMaxRepeatedNodes);
+  }
+
   // Adds the producer of a value of which no reader needs more than the selections.
   void Enter(const Value* value, Place place) {
     const Node* node = value->producer();
-    if (!node || node->graph() != patch_.root().graph() || node->outputs().size() != 1 || !node->input(0) ||
-        !IsPure(*node) || value->type.contents || !value->type.shape ||
-        (*value->type.shape)[place.axis] == 1 ||
-        region_.size() >= (selections_.size() == 1 ? kMaxNodes : kMaxRepeatedNodes) ||
-        (std::ranges::any_of(selections_, IsComputed) && FollowsFromConstants(value))) {
-      return;
-    }
+    const Type& type = value->type;
+    if (!MayBuildAgain(node) || type.contents || !type.shape || (*type.shape)[place.axis] == 1) return;
     const std::optional<InputPlaces> places = InputPlacesOf(*node, place);
     // The parts of a shared value stay parts, which may yet be computed one by one.
     if (!places || (HasTrait(*node, kPicks) && (*places)[0] && node->input(0)->uses().size() > 1)) return;
@@ -155,6 +160,7 @@ class Narrower {
   }
 
   Patch& patch_;
+  const Sensitivity& sensitivity_;
   const std::vector<Selection>& selections_;
   // The values whose nodes are built again for each selection.
   std::map<const Value*, InputPlaces> region_;
@@ -164,8 +170,9 @@ class Narrower {
 
 }  // namespace
 
-std::vector<Value*> Narrow(Patch& patch, Value* value, int axis, const std::vector<Selection>& selections) {
-  return Narrower(patch, selections).Run(value, axis);
+std::vector<Value*> Narrow(Patch& patch, const Sensitivity& sensitivity, Value* value, int axis,
+                           const std::vector<Selection>& selections) {
+  return Narrower(patch, sensitivity, selections).Run(value, axis);
 }
 
 }  // namespace onnxopt

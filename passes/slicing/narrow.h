@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "graph/patch.h"
+#include "passes/pipeline/sensitivity.h"
 
 namespace onnxopt {
 
@@ -24,6 +25,7 @@ struct Selection {
 
 // Each selection from `value`, with the axis kept. The value's readers must need no more than these.
 // Empty, with nothing built, where the node that computes the value has to compute all of it.
-std::vector<Value*> Narrow(Patch& patch, Value* value, int axis, const std::vector<Selection>& selections);
+std::vector<Value*> Narrow(Patch& patch, const Sensitivity& sensitivity, Value* value, int axis,
+                           const std::vector<Selection>& selections);
 
 }  // namespace onnxopt

@@ -3,7 +3,7 @@
 // from the data may reach all of it, so they do not count.
 #include "absl/container/flat_hash_set.h"
 #include "graph/op_traits.h"
-#include "passes/pass.h"
+#include "passes/pipeline/session.h"
 #include "passes/slicing/narrow.h"
 #include "patterns/axes.h"
 #include "patterns/neighbours.h"
@@ -29,7 +29,7 @@ bool FollowsFromSizes(const Value* indices) {
   return true;
 }
 
-Outcome NarrowLookup(Node& node, Patch& patch, Session&) {
+Outcome NarrowLookup(Node& node, Patch& patch, Session& session) {
   Value *scores = node.input(0), *indices = node.input(1);
   const std::optional<int> axis = AxisOf(node);
   const int64_t size = axis ? (*scores->type.shape)[*axis].constant().value_or(0) : 0;
@@ -46,7 +46,7 @@ Outcome NarrowLookup(Node& node, Patch& patch, Session&) {
   Value* last = patch.Op("ReduceMax", {patch.Concat({listed, first})});
   const Selection range = {.computed_start = first,
                            .computed_end = patch.Op("Add", {last, patch.Vector({1})})};
-  const std::vector<Value*> narrowed = Narrow(patch, scores, *axis, {range});
+  const std::vector<Value*> narrowed = Narrow(patch, session.sensitivity, scores, *axis, {range});
   if (narrowed.empty()) return Decline("the product has to compute all positions");
   patch.ReplaceRoot(patch.Op(node.op, {narrowed[0], patch.Op("Sub", {positive, first})}, node.attributes));
   return RewrittenOn(Terms::kIfFaster);

@@ -19,7 +19,7 @@ namespace {
 constexpr size_t kMaxParts = 8;
 constexpr std::string_view kNeedsAll = "the node before it has to compute all positions";
 
-Outcome PushGather(const Node& node, Patch& patch) {
+Outcome PushGather(const Node& node, Patch& patch, const Session& session) {
   Value* indices = node.input(1);
   const std::optional<int> axis = AxisOf(node);
   if (!axis || indices->rank() < 0 || indices->rank() > 1) return Decline("its indices are no list");
@@ -29,13 +29,13 @@ Outcome PushGather(const Node& node, Patch& patch) {
   const std::optional<Ints> known = KnownInts(indices);
   const Selection selection = {
       .indices = indices, .count = count, .is_an_end = known == Ints{0} || known == Ints{-1}};
-  const std::vector<Value*> narrowed = Narrow(patch, node.input(0), *axis, {selection});
+  const std::vector<Value*> narrowed = Narrow(patch, session.sensitivity, node.input(0), *axis, {selection});
   if (narrowed.empty()) return Decline(kNeedsAll);
   patch.ReplaceRoot(indices->rank() == 0 ? patch.Squeeze(narrowed[0], {*axis}) : narrowed[0]);
   return RewrittenOn(Terms::kIfFaster);
 }
 
-Outcome PushSlice(const Node& node, Patch& patch) {
+Outcome PushSlice(const Node& node, Patch& patch, const Session& session) {
   const std::vector<SliceRange> ranges = SliceRangesOf(node).value_or(std::vector<SliceRange>());
   const auto is_constant = [](const SliceRange& r) { return r.start.is_constant() && r.end.is_constant(); };
   if (!node.output()->type.shape || !std::ranges::all_of(ranges, is_constant))
@@ -47,7 +47,8 @@ Outcome PushSlice(const Node& node, Patch& patch) {
     if (range.step < 1 || (MayBeZero(count) && !from_front && !to_back)) continue;
     const bool is_an_end = (from_front && end == 1) || (to_back && start == -1);
     const Selection selection = {nullptr, start, end, range.step, count, is_an_end};
-    const std::vector<Value*> narrowed = Narrow(patch, node.input(0), range.axis, {selection});
+    const std::vector<Value*> narrowed =
+        Narrow(patch, session.sensitivity, node.input(0), range.axis, {selection});
     if (narrowed.empty()) continue;
     Value* result = narrowed[0];
     for (const SliceRange& other : ranges) {
@@ -120,7 +121,7 @@ Outcome PushParts(Value* x, Patch& patch, const Session& session) {
   for (const Part& part : parts) selections.push_back(Selection::Range(part.start, part.end));
   if (share) selections = {Selection::Range(start, end)};
 
-  const std::vector<Value*> narrowed = Narrow(patch, x, axis, selections);
+  const std::vector<Value*> narrowed = Narrow(patch, session.sensitivity, x, axis, selections);
   if (narrowed.empty()) return Decline(kNeedsAll);
   for (size_t i = 0; i < parts.size(); ++i) {
     const Part& part = parts[i];
@@ -135,7 +136,7 @@ Outcome PushParts(Value* x, Patch& patch, const Session& session) {
 Outcome Push(Node& node, Patch& patch, Session& session) {
   if (!IsPrivate(node.input(0))) return Decline("its input has other readers");
   if (node.Is("Split")) return PushParts(node.input(0), patch, session);
-  return node.Is("Gather") ? PushGather(node, patch) : PushSlice(node, patch);
+  return node.Is("Gather") ? PushGather(node, patch, session) : PushSlice(node, patch, session);
 }
 
 absl::Status PushSharedParts(Session& session) {

@@ -30,6 +30,12 @@ TEST(PushSlices, StopsWhereTheAxisIsMixedOrAnotherReaderNeedsAll) {
   EXPECT_THAT(Push("(float[b,s,32] x) => (y, n)", "n = Exp(x)  y = Gather<axis=1>(n, i0)"), IsUnchanged());
 }
 
+TEST(PushSlices, LeavesAProductBeforeAStepAtItsSize) {
+  EXPECT_THAT(
+      Push("(float[s,32] x, float[32,32] w) => (y)", "p = MatMul(x, w)  f = Floor(p)  y = Gather(f, i0)"),
+      HasOps("MatMul Gather Floor Squeeze"));
+}
+
 TEST(PushSlices, TakesOnlyAnEndFromAnOperandThatMayBroadcast) {
   constexpr std::string_view kSignature = "(float[s,32] x, float[t,32] z) => (y)";
   EXPECT_EQ(Push(kSignature, "a = Pow(x, z)  y = Gather(a, i0)").Count("Gather"), 2);

@@ -175,3 +175,15 @@ def test_a_feed_keeps_control_bytes_in_names(tool):
     model.graph.input[0].name = model.graph.node[0].input[0] = "x\x1b\x07"
     onnx.save(model, tool.folder / "in.onnx")
     assert tool.run("in.onnx", {"x\x1b\x07": np.ones(1, np.float32)})["y"] == -1
+
+
+def test_the_work_is_estimated_at_the_hinted_sizes_and_constants_are_not_counted(tool):
+    (tool.folder / "in.onnxtxt").write_text("""<ir_version: 8, opset_import: ["" : 17]>
+        g (float[tokens,64] x, float[64,32] w) => (float[32] y) {
+          first = Constant<value_int=0>()  p = MatMul(x, w)  y = Gather(p, first) }""")
+    printed = tool.call("in.onnxtxt", "-o", "out.onnx", "--hint", "tokens=100", "--report", "report.json").stdout
+    estimate = tool.report()["estimate"]
+    assert [estimate[side]["multiply_adds"] for side in ("before", "after")] == [100 * 64 * 32, 64 * 32]
+    assert estimate["after"]["seconds"] < estimate["before"]["seconds"]
+    assert ["multiply-adds", "205", "k", "2.05", "k"] in [line.split() for line in printed.splitlines()]
+    assert "Constant" not in printed
