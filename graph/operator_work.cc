@@ -55,6 +55,9 @@ void Einsum(Tally& t) {
   }
   t.work.multiply_adds = static_cast<double>(map->inputs.size() - 1);
   for (const double size : sizes) t.work.multiply_adds *= size;
+  // A runtime's own Einsum transposes the operands and the result.
+  t.work.element_operations = 6 * t.Elements(t.node.output());
+  for (const Value* operand : t.node.inputs()) t.work.element_operations += 6 * t.Elements(operand);
 }
 
 // A filter meets each element of the result. In a ConvTranspose it meets each element of the image instead.

@@ -106,6 +106,7 @@ Outcome Move(Node& node, Patch& patch, Session&) {
 Pass MoveReshapes() {
   return {.name = "move-reshapes",
           .summary = "Cancels or merges the reshapes on both sides of element-wise operators",
+          .undoes_spellings = true,
           .ops = OperatorsWith(kReshapes),
           .rule = Move};
 }

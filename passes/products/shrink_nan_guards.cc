@@ -1,7 +1,7 @@
 // p = Softmax(s)  y = MatMul(Where(IsNaN(p), 0, p), v)
-//   ->  y = Where(IsNaN(first column of p), ReduceSum(v * 0), MatMul(p, v))
-// A row of a Softmax is NaN whole or not at all. The sum is what a row of zeros makes of v, so a NaN or an
-// infinity in v still shows.
+//   ->  o = MatMul(p, v)  y = Where(IsNaN(o), ReduceSum(v * 0), o)
+// A row of a Softmax is NaN whole or not at all. The sum is what a row of zeros makes of v. It is NaN where
+// a NaN of o comes from v, so that one stays.
 #include "graph/op_traits.h"
 #include "passes/pass.h"
 #include "patterns/axes.h"
@@ -19,11 +19,10 @@ Outcome Shrink(Node& node, Patch& patch, Session&) {
     return Decline("the Softmax does not work along the rows of a matrix");
   const Dim &queries = (*p->type.shape)[last - 1], &keys = (*p->type.shape)[last];
 
-  Value* column = patch.Slice(p, {0}, {1}, {last});
-  if (MayBeZero(keys)) column = patch.ReduceSum(column, {last}, /*keep_axes=*/true);
   Value* zeros = patch.Op("Mul", {v, patch.Op("Reshape", {m["zero"], patch.Vector({})})});
   Value* fill = patch.ReduceSum(zeros, {v->rank() - 2}, /*keep_axes=*/true);
-  patch.ReplaceRoot(patch.Op("Where", {patch.Op("IsNaN", {column}), fill, patch.Op("MatMul", {p, v})}));
+  Value* product = patch.Op("MatMul", {p, v});
+  patch.ReplaceRoot(patch.Op("Where", {patch.Op("IsNaN", {product}), fill, product}));
   // The old guard grows with the square of a dynamic length, and the new one only with the length.
   const bool is_quadratic = !queries.is_constant() && queries.upper_bound() > 1 && !keys.is_constant();
   return RewrittenOn(is_quadratic ? Terms::kAtAnyCost : Terms::kIfFaster);

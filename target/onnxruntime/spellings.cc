@@ -5,20 +5,17 @@
 #include <cmath>
 
 #include "graph/op_traits.h"
-#include "graph/windows.h"
 #include "patterns/axes.h"
 #include "patterns/constants.h"
 #include "patterns/gelu.h"
 #include "patterns/neighbours.h"
 #include "patterns/pattern.h"
 #include "patterns/reapply.h"
+#include "target/onnxruntime/blocked_layout.h"
 
 namespace onnxopt {
 namespace {
 
-// The blocked layout takes a number of channels only if it is a multiple of this.
-constexpr int64_t kChannelAlignment = 4;
-constexpr int64_t kBlock = 16, kFilterSet = 4 * kBlock, kManySets = 8;
 // On a smaller tensor, further nodes cost more than a better kernel saves.
 constexpr int64_t kLargeTensor = 1 << 13;
 constexpr int64_t kShortAxis = 32;
@@ -63,52 +60,13 @@ Value* UnfusableResidual(const Node& node, Builder& builder) {
                                                                          : nullptr;
 }
 
-// The number of filters for each channel of a depthwise Conv that could run in the blocked layout, or 0.
-int64_t DepthMultiplierOf(const Node& node) {
-  const Weight* weight = node.Is("Conv") ? node.input(1)->constant() : nullptr;
-  const int64_t groups = node.attributes.Int("group", 1);
-  if (!weight || weight->shape().size() < 3 || weight->shape()[1] != 1 || groups < 2) return 0;
-  const int64_t filters = weight->shape()[0];
-  return filters >= kBlock && filters % kChannelAlignment == 0 ? filters / groups : 0;
-}
-
-// Its fast depthwise kernel takes one filter for each channel.
-Value* WithRepeatedChannels(const Node& node, Builder& builder) {
-  const int64_t multiplier = DepthMultiplierOf(node);
-  if (multiplier < 2) return nullptr;
-  Ints channels(node.input(1)->constant()->shape()[0]);
-  for (int64_t filter = 0; filter < std::ssize(channels); ++filter) channels[filter] = filter / multiplier;
-  std::vector<Value*> inputs = InputsOf(node);
-  inputs[0] = builder.Op("Gather", {inputs[0], builder.Vector(channels)}, {{"axis", int64_t{1}}});
-  return Reapply(builder, node, inputs, {{"group", std::ssize(channels)}})->output();
-}
-
-// Threads share the blocked kernel's work by rows, and by sets of filters. So an image of one row must have
-// many sets, or so few filters that the other kernel gains little from threads either.
-bool GainsAsOneRow(const Node& node) {
-  const Weight* weight = node.Is("Conv") && node.output()->rank() == 3 ? node.input(1)->constant() : nullptr;
-  const int64_t groups = node.attributes.Int("group", 1);
-  if (!weight || weight->shape().size() != 3 || groups < 1) return false;
-  if (DepthMultiplierOf(node) == 1) return true;
-  const int64_t filters = weight->shape()[0] / groups, channels = weight->shape()[1];
-  if (filters % kBlock != 0 || channels % kBlock != 0 || weight->shape()[2] == 1) return false;
-  return filters == kBlock || groups * ((filters - 1) / kFilterSet + 1) >= kManySets;
-}
-
-// Only images reach the blocked layout.
-Value* AsImageOfOneRow(const Node& node, Builder& builder) {
-  if (!GainsAsOneRow(node) || PadsToSame(node)) return nullptr;
-  const std::optional<std::vector<AxisWindow>> windows = AxisWindowsOf(node);
-  if (!windows) return nullptr;
-  const AxisWindow& window = windows->front();
-  std::vector<Value*> inputs = InputsOf(node);
-  for (const int i : {0, 1}) inputs[i] = builder.Unsqueeze(inputs[i], {2});
-  const Attributes attributes = {{"kernel_shape", Ints{1, node.input(1)->constant()->shape()[2]}},
-                                 {"strides", Ints{1, window.stride}},
-                                 {"dilations", Ints{1, window.dilation}},
-                                 {"pads", Ints{0, window.pad_before, 0, window.pad_after}},
-                                 {"group", node.attributes.Int("group", 1)}};
-  return builder.Squeeze(builder.Op("Conv", inputs, attributes), {2});
+// It copies an image that has the wanted sizes already, in every mode.
+Value* WithoutResize(const Node& node, Builder&) {
+  const bool keeps_places = !node.attributes.String("coordinate_transformation_mode").starts_with("tf_");
+  const bool is_copy = node.Is("Resize") && node.input(3) && HaveSameShape(*node.input(0), *node.output());
+  return is_copy && keeps_places && node.attributes.String("keep_aspect_ratio_policy", "stretch") == "stretch"
+             ? node.input(0)
+             : nullptr;
 }
 
 // Its Softmax transposes another axis to the end and back, and then pays for each short row.
@@ -164,7 +122,7 @@ Value* FasterSpelling(const Node& node, Builder& builder) {
   if (!node.output() || node.output()->type.element != DataType::kFloat ||
       node.opset < kFirstBroadcastingOpset)
     return nullptr;
-  for (const auto spelling : {FusableGelu, UnfusableResidual, WithRepeatedChannels, AsImageOfOneRow,
+  for (const auto spelling : {FusableGelu, UnfusableResidual, ForBlockedLayout, WithoutResize,
                               SpelledOutSoftmax, SpelledOutNorm, WithoutPow}) {
     if (Value* faster = spelling(node, builder)) return faster;
   }

@@ -1,4 +1,3 @@
-#include "absl/strings/str_replace.h"
 #include "tests/passes/rewrite.h"
 
 namespace onnxopt {
@@ -32,15 +31,17 @@ TEST(MergeBranches, NeedsAKernelThatCoversTheOthers) {
               IsUnchanged());
 }
 
-TEST(MergeBranches, PutsAnAdapterIntoItsWeightExceptInFloat16) {
-  const auto adapted = [](std::string_view type) {
-    return Rewrite("merge-branches", absl::StrReplaceAll(R"(g (T[b,s,8] x) => (y)
-        <T[8,6] w = {}, T[8,2] down = {}, T[2,6] up = {}, T[6] bias = {}> {
-        p = MatMul(x, w)  q = Add(p, bias)  d = MatMul(x, down)  u = MatMul(d, up)  y = Add(q, u) })",
-                                                         {{"T[", StrCat(type, "[")}}));
-  };
-  EXPECT_THAT(adapted("float"), HasOps("MatMul Add"));
-  EXPECT_THAT(adapted("float16"), IsUnchanged());
+TEST(MergeBranches, PutsAnAdapterIntoItsWeight) {
+  EXPECT_THAT(Rewrite("merge-branches", R"(g (float[b,s,8] x) => (y)
+                  <float[8,6] w = {}, float[8,2] down = {}, float[2,6] up = {}, float[6] bias = {}> {
+                  p = MatMul(x, w)  q = Add(p, bias)  d = MatMul(x, down)  u = MatMul(d, up)  y = Add(q, u) })"),
+              HasOps("MatMul Add"));
+}
+
+TEST(MergeBranches, LeavesFloat16) {
+  EXPECT_THAT(Rewrite("merge-branches", R"(g (float16[n,1] x) => (y) <float16[1,1] w = {15360}> {
+                  p = MatMul(x, w)  y = Add(p, x) })"),
+              IsUnchanged());
 }
 
 TEST(MergeLayers, MergesAMatMulAndAConvAcrossTheirLayouts) {

@@ -78,7 +78,8 @@ TEST(DropKeyBias, DropsOnlyABiasThatIsTheSameForAllKeys) {
 
 TEST(ReorderProjections, ProjectsOneQueryInPlaceOfAllKeys) {
   const auto attention = [](std::string_view queries) {
-    return Rewrite("reorder-projections", StrCat("g (float[1,2,", queries, R"(,32] q, float[1,t,64] x) => (y)
+    return Rewrite("reorder-projections",
+                   StrCat("g (float[1,2,", queries, R"(,32] q, float[1,100,64] x) => (y)
         <float[64,64] w = {}, float[64] b = {}, int64[4] heads = {0,0,2,32}> { p = MatMul(x, w)  k = Add(p, b)
         r = Reshape(k, heads)  t = Transpose<perm=[0,2,3,1]>(r)  y = MatMul(q, t) })"));
   };

@@ -34,6 +34,12 @@ TEST(Respell, MakesAnImageOnlyOfSignalsWhoseThreadsStayBusy) {
   EXPECT_THAT(conv(32, 1), IsUnchanged());
 }
 
+TEST(Respell, KeepsAResidualBlockOfSignalsInOneImage) {
+  EXPECT_THAT(Rewrite("", R"(g (float[1,16,t] x) => (y) <float[16,16,3] v = {}, float[16,16,3] w = {}> {
+                  a = Conv<pads=[1,1]>(x, v)  r = Relu(a)  b = Conv<pads=[1,1]>(r, w)  y = Add(b, a) })"),
+              HasOps("Unsqueeze Conv Relu Conv Add Squeeze"));
+}
+
 TEST(Respell, RepeatsTheChannelsThatHaveSeveralFilters) {
   EXPECT_THAT(Respell("g (float[n,8,h,w] x) => (y) <float[16,1,3,3] k = {}> { y = Conv<group=8>(x, k) }"),
               HasOps("Gather Conv"));

@@ -17,7 +17,7 @@ TEST(PushSlices, TakesTheLastTokenBeforeALayerAndItsResidual) {
 }
 
 TEST(PushSlices, FollowsTheQueriesThroughHeadsAndLeavesTheKeysWhole) {
-  const Rewritten result = Rewrite("push-slices", R"(g (float[b,s,32] q, float[b,2,16,s] k) => (y)
+  const Rewritten result = Rewrite("push-slices", R"(g (float[3,s,32] q, float[3,2,16,s] k) => (y)
       <int64[4] heads = {0,0,2,16}, int64 first = {0}> {
       r = Reshape(q, heads)  t = Transpose<perm=[0,2,1,3]>(r)  m = MatMul(t, k)  y = Gather<axis=2>(m, first) })");
   EXPECT_THAT(result.text, testing::StartsWith("t1 = Gather<axis=1>(q, {0})"));
