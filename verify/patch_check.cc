@@ -108,6 +108,17 @@ class CutOut {
     return wishes;
   }
 
+  // Such a size is made up here, although one of the cut-out nodes may decide it. A difference then shows
+  // nothing.
+  bool ReadsUnknownSize() const {
+    for (const Value* value : borders_) {
+      for (const Dim& element : value->type.contents.value_or(Shape())) {
+        if (std::ranges::count(element.symbols(), Symbol::Kind::kSize, &Symbol::kind) > 0) return true;
+      }
+    }
+    return false;
+  }
+
   absl::StatusOr<Model> Build(const SizeChoice& sizes, Value* Replacement::* side) const {
     const Model& whole = patch_.model();
     Model model{.ir_version = whole.ir_version, .opsets = whole.opsets, .functions = whole.functions};
@@ -208,7 +219,8 @@ Verdict VerifyNodes(const Patch& patch, const Nodes& matched, const Budget& budg
     const SizeChoice sizes = ChooseSizes(patch.model().sizes, cut.Wishes(size), aim);
     if (std::exchange(previous, sizes) == sizes) break;
     absl::StatusOr<Verdict> verdict = VerifyAt(cut, sizes, budget);
-    if (verdict.ok() && verdict->status == Verdict::Status::kFailed) return *std::move(verdict);
+    if (verdict.ok() && verdict->status == Verdict::Status::kFailed)
+      return cut.ReadsUnknownSize() ? best : *std::move(verdict);
     if (verdict.ok() && verdict->status < best.status) best = *std::move(verdict);
   }
   return best;
@@ -225,11 +237,13 @@ Verdict VerifyPatch(const Patch& patch, const Budget& budget) {
   if (alone.status != Verdict::Status::kFailed) return alone;
   // A rule may rely on what its inputs can hold: a Range, a fill, a mask of 0 and 1.
   // The nearest nodes get a try of their own, as a wider context may hold one that cannot run.
-  for (const size_t count : {size_t{2}, kMaxSearched}) {
-    Verdict in_context = VerifyNodes(patch, WithProducers(MatchedNodes(patch), patch, count), budget);
-    if (in_context.status == Verdict::Status::kPassed) return in_context;
-  }
-  return alone;
+  Verdict nearest = VerifyNodes(patch, WithProducers(MatchedNodes(patch), patch, 2), budget);
+  if (nearest.status == Verdict::Status::kPassed) return nearest;
+  Verdict widest = VerifyNodes(patch, WithProducers(MatchedNodes(patch), patch, kMaxSearched), budget);
+  if (widest.status == Verdict::Status::kPassed) return widest;
+  const bool is_confirmed =
+      nearest.status == Verdict::Status::kFailed || widest.status == Verdict::Status::kFailed;
+  return is_confirmed ? alone : nearest;
 }
 
 }  // namespace onnxopt

@@ -52,6 +52,19 @@ bool MultipliesNothingByInfinity(std::span<const Datum> inputs) {
   return has_empty && has_infinite;
 }
 
+// In float16, a product of some operands may overflow although that of all does not.
+bool MayOverflowHalfway(std::span<const Datum> inputs) {
+  constexpr double kLargestHalf = 65504;
+  double bound = 1;
+  for (const Datum& input : inputs) {
+    double largest = 1;
+    for (const double x : IsDouble(input) ? input.tensor()->values<double>() : std::span<const double>())
+      largest = std::max(largest, std::abs(x));
+    bound *= largest;
+  }
+  return inputs.size() > 2 && bound > kLargestHalf;
+}
+
 // Counts, scales and masks are exact in every type, and moving them would change shapes or unmask rows.
 bool IsExact(double value) {
   int exponent = 0;
@@ -83,7 +96,8 @@ absl::Status Perturb(const Node& node, std::span<const Datum> inputs, std::vecto
         IsFloat(node.output(i)->type.element) ? node.output(i)->type.element : DataType::kFloat;
     const double rounding = direction * EpsilonOf(own) / 2;
     ABSL_ASSIGN_OR_RETURN(std::vector<double> values, ToDoubles(output));
-    if (node.Is("Einsum") && MultipliesNothingByInfinity(inputs)) {
+    if (node.Is("Einsum") &&
+        (MultipliesNothingByInfinity(inputs) || (own == DataType::kFloat16 && MayOverflowHalfway(inputs)))) {
       std::ranges::fill(values, NAN);
     } else if (HasTrait(node, kSums)) {
       // Half precision rounds each term on its own and sums in float32, so its errors add up as squares do.

@@ -7,6 +7,7 @@
 #include "graph/resizing.h"
 #include "passes/linear/linear.h"
 #include "passes/pipeline/session.h"
+#include "patterns/axes.h"
 #include "patterns/constants.h"
 
 namespace onnxopt {
@@ -73,6 +74,12 @@ Outcome Merge(Node& node, Patch& patch, Session& session) {
   const int64_t taps = ElementCount(kernel), wide_taps = ElementCount(wide);
   if (taps == 1 || wide_taps > kMaxTaps || std::ranges::min(crops) < 0)
     return Decline("its kernel is too small for its pads, or too large");
+
+  for (size_t axis = 0; axis < kernel.size(); ++axis) {
+    const bool outlives_image = conv->pads[axis] + conv->pads[axis + kernel.size()] >= kernel[axis];
+    if (outlives_image && MayBeZero((*resize->input(0)->type.shape)[axis + 2]))
+      return Decline("its pads alone give a result where the image is empty");
+  }
 
   const DataType type = conv->weight->type.element;
   Value* weight = patch.Op("Reshape", {conv->weight, patch.Vector({outputs, inputs, taps})});

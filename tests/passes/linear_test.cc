@@ -87,7 +87,7 @@ Rewritten Upsampled(std::string_view attributes, PipelineOptions options = {}) {
   return Rewrite("merge-upsampling",
                  StrCat(R"(g (float[n,32,h,w] x) => (y)
       <float[4,32,3,3] k = {}, float[4] b = {}, float[4] scales = {1,1,2,3}> { u = Resize)",
-                        attributes, "(x, , scales)  y = Conv<pads=[1,0,2,1]>(u, k, b) }"),
+                        attributes, "(x, , scales)  y = Conv<pads=[1,0,1,2]>(u, k, b) }"),
                  18, std::move(options));
 }
 
@@ -95,6 +95,13 @@ TEST(MergeUpsampling, NeedsPixelsThatAreCopiedInBlocks) {
   EXPECT_THAT(Upsampled(""), HasOps("ConvTranspose"));
   EXPECT_THAT(Upsampled(R"(<nearest_mode="floor">)"), IsUnchanged());
   EXPECT_THAT(Upsampled(R"(<mode="linear">)"), IsUnchanged());
+}
+
+TEST(MergeUpsampling, LeavesAConvThatRunsOnAnEmptyImage) {
+  EXPECT_THAT(Rewrite("merge-upsampling", R"(g (float[1,32,t] x) => (y)
+                  <float[2,32,2] k = {}, float[3] scales = {1,1,2}> {
+                  u = Resize(x, , scales)  y = Conv<pads=[1,1]>(u, k) })"),
+              IsUnchanged());
 }
 
 TEST(MergeUpsampling, KeepsToTheLimitOnGrowth) {

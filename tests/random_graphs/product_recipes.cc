@@ -120,7 +120,9 @@ Value* Pooling(Draft& d, Value* x) {
   if (d.opset() >= (starts_inside ? 10 : 22) && !attributes.Has("auto_pad") && d.dice.Chance(0.2))
     attributes.Set("ceil_mode", int64_t{1});
   if (d.dice.Coin()) return d.Op("MaxPool", {x}, attributes);
-  attributes.Set("count_include_pad", int64_t{d.dice.Coin()});
+  // --opset refuses to take both past opset 18, where ONNX Runtime's versions differ on them.
+  attributes.Set("count_include_pad",
+                 int64_t{d.dice.Coin() && (d.opset() > 18 || !attributes.Has("ceil_mode"))});
   return d.Op("AveragePool", {x}, attributes);
 }
 

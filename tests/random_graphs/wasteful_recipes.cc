@@ -23,6 +23,7 @@ Value* PartlyUsed(Draft& d, Value* x) {
   Require(IsFloat(ElementOf(x)) && x->rank() >= 2);
   x = Product(d, x, 12);
   if (d.dice.Coin()) x = Elementwise(d, x);
+  Require(IsFloat(ElementOf(x)));
   if (x->rank() == 3 && d.dice.Coin()) x = d.Op("Reshape", {x, d.Vector({0, 0, 3, 4})});
   if (d.dice.Chance(0.3)) x = AnyTranspose(d, x);
   if (d.dice.Chance(0.3)) x = d.Op("Softmax", {x}, {{"axis", AnyAxis(d, x)}});
