@@ -3,7 +3,6 @@
 Models that are there already stay.
 """
 
-import argparse
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 import timm
 import torch
 import transformers
-from export_models import Axes, Wrapped, decode, export
+from export_models import Axes, Wrapped, decode, export, main
 
 # The module, its inputs by name, and their dynamic axes.
 Made = tuple[Wrapped, dict[str, torch.Tensor], Axes]
@@ -122,25 +121,15 @@ MAKERS: dict[str, Callable[[], Made]] = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--models", nargs="+", choices=MAKERS, default=list(MAKERS))
-    options = parser.parse_args()
-    options.folder.mkdir(parents=True, exist_ok=True)
-    for name in options.models:
-        feed = options.folder / f"{name}.npz"
-        if not feed.exists():
-            torch.manual_seed(0)
-            module, inputs, axes = MAKERS[name]()
-            # Fresh biases and gains are all 0 or all 1, and tools would drop them.
-            for parameter in module.parameters():
-                parameter.data += 0.01 * torch.randn_like(parameter)
-            named = {key: axes.get(key, {}) for key in inputs}
-            export(module, list(inputs.values()), named, {}, feed.with_suffix(".onnx"))
-            np.savez(feed, **{key: value.numpy() for key, value in inputs.items()})
-        print(feed.with_suffix(".onnx"), flush=True)
+def export_with_feed(make: Callable[[], Made], path: Path) -> None:
+    torch.manual_seed(0)
+    module, inputs, axes = make()
+    # Fresh biases and gains are all 0 or all 1, and tools would drop them.
+    for parameter in module.parameters():
+        parameter.data += 0.01 * torch.randn_like(parameter)
+    export(module, list(inputs.values()), {name: axes.get(name, {}) for name in inputs}, {}, path)
+    np.savez(path.with_suffix(".npz"), **{name: value.numpy() for name, value in inputs.items()})
 
 
 if __name__ == "__main__":
-    main()
+    main({name: partial(export_with_feed, make) for name, make in MAKERS.items()}, __doc__)

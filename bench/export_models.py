@@ -5,7 +5,7 @@ Models that are there already stay.
 
 import argparse
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -101,20 +101,20 @@ MAKERS: dict[str, Callable[[Path], None]] = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(makers: Mapping[str, Callable[[Path], None]], description: str) -> None:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--models", nargs="+", choices=MAKERS, default=list(MAKERS))
+    parser.add_argument("--models", nargs="+", choices=makers, default=list(makers))
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     for name in options.models:
         path = options.folder / f"{name}.onnx"
         if not path.exists():
             partial_path = path.with_suffix(".partial")
-            MAKERS[name](partial_path)
+            makers[name](partial_path)
             partial_path.rename(path)
         print(path, flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(MAKERS, __doc__)

@@ -11,6 +11,9 @@
 namespace onnxopt {
 namespace {
 
+// A lazy weight is computed again whenever it is read, so a product of weights must be thin or small.
+constexpr int64_t kMaxAdapterRank = 256, kMaxMultiplyAdds = int64_t{1} << 29;
+
 Value* Reshape(Builder& builder, Value* constant, const Ints& shape) {
   if (constant->type.shape == DimsOf(shape)) return constant;
   return builder.Op("Reshape", {constant, builder.Vector(shape)});
@@ -91,6 +94,8 @@ Linear Moved(Builder& builder, const Linear& pointwise, Value* x, int axis) {
 
 bool CanCompose(const Linear& first, const Linear& second) {
   if (first.groups != 1 || second.groups != 1 || first.shape[0] != second.shape[1]) return false;
+  const int64_t between = first.shape[0];
+  if (between > kMaxAdapterRank && first.size() / between > kMaxMultiplyAdds / second.size()) return false;
   // The second layer's padding would not hold the first one's bias.
   return second.is_pointwise() || (first.is_pointwise() && first.shape.size() == second.shape.size() &&
                                    !(first.bias && second.is_padded()));

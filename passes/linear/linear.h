@@ -40,7 +40,8 @@ Linear WithWeight(Linear layer, Value* weight);
 // A pointwise layer that works on this axis of x, which is axis 1 or the last.
 Linear Moved(Builder& builder, const Linear& pointwise, Value* x, int axis);
 
-// Whether one layer can do the work of both. `second` works on the channels that `first` gives.
+// Whether one layer can do the work of both, and its weights are quick to compute. `second` works on the
+// channels that `first` gives.
 bool CanCompose(const Linear& first, const Linear& second);
 Linear Compose(Builder& builder, const Linear& first, const Linear& second);
 

@@ -15,7 +15,7 @@
 namespace onnxopt {
 namespace {
 
-constexpr int kMaxNodes = 16;
+constexpr size_t kMaxNodes = 16;
 // An identity is built in memory, and saves little beside a larger layer.
 constexpr int64_t kMaxIdentitySize = 1 << 22;
 
@@ -52,7 +52,9 @@ class Sum {
     const auto is_term = [&](const Value* input) {
       return !input->constant() && HaveSameShape(*input, *root_);
     };
-    if (!IsOneOf(node, {"Add", "Sub", "Sum"}) || !std::ranges::all_of(node.inputs(), is_term)) return false;
+    if (!IsOneOf(node, {"Add", "Sub", "Sum"}) || node.inputs().size() > kMaxNodes ||
+        !std::ranges::all_of(node.inputs(), is_term))
+      return false;
     for (Value* input : node.inputs()) {
       Add(input, scale);
       if (node.Is("Sub")) std::ranges::transform(scale, scale.begin(), std::negate());
@@ -72,7 +74,8 @@ class Sum {
   }
 
   Value* root_;
-  int axis_, nodes_ = 0;
+  int axis_;
+  size_t nodes_ = 0;
   Channels shift_;
   std::vector<Term> terms_;
 };

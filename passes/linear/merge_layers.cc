@@ -14,8 +14,6 @@ namespace onnxopt {
 namespace {
 
 constexpr size_t kMaxLayoutSteps = 6;
-// A lazy weight is computed again whenever it is read.
-constexpr int64_t kMaxMultiplyAdds = int64_t{1} << 29;
 
 // A Reshape or a Transpose, and the axis of its result that holds the channels.
 struct LayoutStep {
@@ -42,7 +40,6 @@ Outcome Merge(Node& node, Patch& patch, Session& session) {
     return Decline("it is not the only reader of a layer that it could merge with");
   const int64_t width = first->shape[0], size = first->size() / width * (second->size() / width);
   if (size > first->size() + second->size()) return Decline("the merged weights would be larger");
-  if (size > kMaxMultiplyAdds / width) return Decline("the weights are too large to multiply quickly");
 
   Value* result = Emit(patch, Compose(patch, *first, *second));
   for (const LayoutStep& step : std::views::reverse(steps)) {
