@@ -33,7 +33,8 @@ class CommandLine {
   }
   // A flag for each row of a struct in onnxopt/options.h.
   void AddAll(auto& options) {
-    options.Describe([this](const char* names, auto&& value, const char* help) { Add(names, value, help); });
+    options.Describe(
+        [this](const char* names, auto&& value, const char* help) { this->Add(names, value, help); });
   }
   // The flags that follow stand under this heading in the help.
   void StartGroup(const std::string& heading);
