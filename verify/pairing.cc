@@ -49,6 +49,16 @@ bool Near(const Print* a, const Print* b) {
                             [&](double x, double y) { return std::abs(x - y) <= tolerance; });
 }
 
+// Keys and scores may differ by what the Softmax cancels, and a small bias or a mask hides that in a print.
+bool OnlyFeedsSoftmax(const Value* value) {
+  constexpr int kMaxSteps = 8;
+  for (int step = 0; step < kMaxSteps && value && value->uses().size() == 1; ++step) {
+    if (HasTrait(*value->uses()[0].node, kSoftmax)) return true;
+    value = value->uses()[0].node->output();
+  }
+  return false;
+}
+
 class Matcher {
  public:
   Matcher(const Model& first, const Model& second, const Fingerprints& fingerprints)
@@ -180,11 +190,10 @@ class Matcher {
 
   const Value* WithLikePrint(const Value& value) const {
     const Print* print = fingerprints_.Find(&value);
-    // Scores may differ by a number for each row, which a mask would hide in their prints.
-    if (!print || (value.uses().size() == 1 && HasTrait(*value.uses()[0].node, kSoftmax))) return nullptr;
+    if (!print) return nullptr;
     if (const Value* named = Named(value); Near(fingerprints_.Find(named), print)) return named;
     // Masks and shapes of many meanings look alike.
-    if (!IsFloat(print->type) || WeightOf(*print) == 0) return nullptr;
+    if (!IsFloat(print->type) || WeightOf(*print) == 0 || OnlyFeedsSoftmax(&value)) return nullptr;
     const double reach = kSamples * ToleranceOf(*print);
     auto other = by_weight_.lower_bound(WeightOf(*print) - reach);
     for (int i = 0; i < kMaxCandidates && other != by_weight_.end(); ++i, ++other) {

@@ -108,6 +108,8 @@ class Narrower {
         !IsPure(*node) || sensitivity_.ShowsOrderOfSum(*node)) {
       return false;
     }
+    // A step keeps its shape, so that the verifier can tell a near tie in it.
+    if (sensitivity_.LeadsToStep(node->input(0)) && !sensitivity_.LeadsToStep(node->output())) return false;
     if (std::ranges::any_of(selections_, IsComputed) && FollowsFromConstants(node->output())) return false;
     return region_.size() < (selections_.size() == 1 ? kMaxNodes : kMaxRepeatedNodes);
   }

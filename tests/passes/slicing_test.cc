@@ -30,10 +30,10 @@ TEST(PushSlices, StopsWhereTheAxisIsMixedOrAnotherReaderNeedsAll) {
   EXPECT_THAT(Push("(float[b,s,32] x) => (y, n)", "n = Exp(x)  y = Gather<axis=1>(n, i0)"), IsUnchanged());
 }
 
-TEST(PushSlices, LeavesAProductBeforeAStepAtItsSize) {
-  EXPECT_THAT(
-      Push("(float[s,32] x, float[32,32] w) => (y)", "p = MatMul(x, w)  f = Floor(p)  y = Gather(f, i0)"),
-      HasOps("MatMul Gather Floor Squeeze"));
+TEST(PushSlices, LeavesAStepAndTheProductBeforeItAtTheirSizes) {
+  constexpr std::string_view kSignature = "(float[s,32] x, float[32,32] w) => (y)";
+  EXPECT_THAT(Push(kSignature, "p = MatMul(x, w)  f = Floor(p)  y = Gather(f, i0)"), IsUnchanged());
+  EXPECT_THAT(Push(kSignature, "p = MatMul(x, w)  g = Gather(p, i0)  y = Floor(g)"), IsUnchanged());
 }
 
 TEST(PushSlices, TakesOnlyAnEndFromAnOperandThatMayBroadcast) {
