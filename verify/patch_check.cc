@@ -214,10 +214,13 @@ Verdict VerifyNodes(const Patch& patch, const Nodes& matched, const Budget& budg
     draws_anew |= IsRandom(node) && node.output() && node.output()->name.empty();
   });
   if (draws_anew) return best;
+  const bool makes_attention = std::ranges::count(patch.draft().nodes(), "Attention", &Node::op) > 0;
   std::optional<SizeChoice> previous;
   for (const auto& [size, aim] : {std::pair(2, Aim::kRevealing), {1, Aim::kNearest}}) {
     const SizeChoice sizes = ChooseSizes(patch.model().sizes, cut.Wishes(size), aim);
     if (std::exchange(previous, sizes) == sizes) break;
+    // A fused Attention need not run on an empty batch.
+    if (makes_attention && std::ranges::count(sizes, 0, &SizeChoice::value_type::second) > 0) continue;
     absl::StatusOr<Verdict> verdict = VerifyAt(cut, sizes, budget);
     if (verdict.ok() && verdict->status == Verdict::Status::kFailed)
       return cut.ReadsUnknownSize() ? best : *std::move(verdict);
