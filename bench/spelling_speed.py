@@ -25,10 +25,8 @@ CASES = {
         "y = Conv<group=96, pads=[3,3,3,3], strides=[2,2]>(x, w)",
     ),
     "1-D Conv, depthwise": ("float[1,256,500] x, float[256,1,31] w", "y = Conv<group=256, pads=[15,15]>(x, w)"),
-    "1-D Conv, 16 filters": ("float[1,16,8192] x, float[16,16,7] w", "y = Conv<pads=[3,3]>(x, w)"),
     "1-D Conv, 512 filters": ("float[1,512,3200] x, float[512,512,3] w", "y = Conv<strides=[2]>(x, w)"),
-    "Softmax over 16 x 33,600": ("float[1,16,33600] x", "y = Softmax<axis=1>(x)"),
-    "ReduceL2, 197 x 384": ("float[197,384] x", "y = ReduceL2<axes=[1]>(x)"),
+    "Softmax over 16 of 16 x 4 x 8,400": ("float[1,16,4,8400] x", "y = Softmax<axis=1>(x)"),
     "Square": ("float[512,1000] x", "y = Pow(x, two)"),
     "Square root": ("float[512,100] x", "a = Abs(x) y = Pow(a, half)"),
 }

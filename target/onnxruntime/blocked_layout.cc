@@ -34,7 +34,7 @@ Value* WithRepeatedChannels(const Node& node, Builder& builder) {
 }
 
 // Threads share the blocked kernel's work by rows, and by sets of filters. So an image of one row must have
-// many sets, or so few filters that the other kernel gains little from threads either.
+// many sets.
 bool GainsAsOneRow(const Node& node) {
   const Weight* weight = node.Is("Conv") && node.output()->rank() == 3 ? node.input(1)->constant() : nullptr;
   const int64_t groups = node.attributes.Int("group", 1);
@@ -42,7 +42,7 @@ bool GainsAsOneRow(const Node& node) {
   if (DepthMultiplierOf(node) == 1) return true;
   const int64_t filters = weight->shape()[0] / groups, channels = weight->shape()[1];
   if (filters % kBlock != 0 || channels % kBlock != 0 || weight->shape()[2] == 1) return false;
-  return filters == kBlock || groups * ((filters - 1) / kFilterSet + 1) >= kManySets;
+  return groups * ((filters - 1) / kFilterSet + 1) >= kManySets;
 }
 
 // Only images reach the blocked layout.

@@ -69,11 +69,11 @@ Value* WithoutResize(const Node& node, Builder&) {
              : nullptr;
 }
 
-// Its Softmax transposes another axis to the end and back, and then pays for each short row.
+// Its Softmax swaps another axis with the last and back, which is slow unless the two are neighbours.
 Value* SpelledOutSoftmax(const Node& node, Builder& builder) {
   Value* x = node.input(0);
   const std::optional<int> axis = node.Is("Softmax") && node.opset >= 13 ? AxisOf(node, -1) : std::nullopt;
-  if (!axis || *axis == x->rank() - 1 || !MayBeLarge(*x)) return nullptr;
+  if (!axis || *axis >= x->rank() - 2 || !MayBeLarge(*x)) return nullptr;
   const Shape& shape = *x->type.shape;
   const int64_t size = shape[*axis].constant().value_or(0);
   if (size < 1 || size > kShortAxis ||
@@ -83,15 +83,6 @@ Value* SpelledOutSoftmax(const Node& node, Builder& builder) {
                                    : builder.Op("ReduceMax", {x, builder.Vector({*axis})});
   Value* powers = builder.Op("Exp", {builder.Op("Sub", {x, largest})});
   return builder.Op("Div", {powers, builder.ReduceSum(powers, {*axis}, /*keep_axes=*/true)});
-}
-
-// Over the last axes, its ReduceSum is vectorized and its ReduceL2 is not.
-Value* SpelledOutNorm(const Node& node, Builder& builder) {
-  Value* x = node.input(0);
-  const std::optional<Ints> axes = node.Is("ReduceL2") ? ReducedAxes(node) : std::nullopt;
-  if (!axes || axes->front() != x->rank() - std::ssize(*axes) || !MayBeLarge(*x)) return nullptr;
-  const bool keeps_axes = node.attributes.Int("keepdims", 1);
-  return builder.Op("Sqrt", {builder.ReduceSum(builder.Op("Mul", {x, x}), *axes, keeps_axes)});
 }
 
 // Whether it is +0 or more, or else NaN.
@@ -122,8 +113,8 @@ Value* FasterSpelling(const Node& node, Builder& builder) {
   if (!node.output() || node.output()->type.element != DataType::kFloat ||
       node.opset < kFirstBroadcastingOpset)
     return nullptr;
-  for (const auto spelling : {FusableGelu, UnfusableResidual, ForBlockedLayout, WithoutResize,
-                              SpelledOutSoftmax, SpelledOutNorm, WithoutPow}) {
+  for (const auto spelling :
+       {FusableGelu, UnfusableResidual, ForBlockedLayout, WithoutResize, SpelledOutSoftmax, WithoutPow}) {
     if (Value* faster = spelling(node, builder)) return faster;
   }
   return nullptr;

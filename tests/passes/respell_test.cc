@@ -30,13 +30,13 @@ TEST(Respell, MakesAnImageOnlyOfSignalsWhoseThreadsStayBusy) {
                           ",3] w = {}> { y = Conv<pads=[2,0], dilations=[2], group=", groups, ">(x, w) }"));
   };
   EXPECT_THAT(conv(32, 32), HasOps("Unsqueeze Conv Squeeze"));
-  EXPECT_THAT(conv(16, 1), HasOps("Unsqueeze Conv Squeeze"));
+  EXPECT_THAT(conv(512, 1), HasOps("Unsqueeze Conv Squeeze"));
   EXPECT_THAT(conv(32, 1), IsUnchanged());
 }
 
 TEST(Respell, KeepsAResidualBlockOfSignalsInOneImage) {
-  EXPECT_THAT(Rewrite("", R"(g (float[1,16,t] x) => (y) <float[16,16,3] v = {}, float[16,16,3] w = {}> {
-                  a = Conv<pads=[1,1]>(x, v)  r = Relu(a)  b = Conv<pads=[1,1]>(r, w)  y = Add(b, a) })"),
+  EXPECT_THAT(Rewrite("", R"(g (float[1,16,t] x) => (y) <float[16,1,3] v = {}, float[16,1,3] w = {}> {
+                  a = Conv<pads=[1,1], group=16>(x, v)  r = Relu(a)  b = Conv<pads=[1,1], group=16>(r, w)  y = Add(b, a) })"),
               HasOps("Unsqueeze Conv Relu Conv Add Squeeze"));
 }
 
@@ -46,7 +46,7 @@ TEST(Respell, RepeatsTheChannelsThatHaveSeveralFilters) {
 }
 
 TEST(Respell, SpellsOutASoftmaxOverAShortInnerAxisUnderAllPasses) {
-  EXPECT_THAT(Rewrite("", "g (float[b,16,n] x) => (y) { y = Softmax<axis=1>(x) }"),
+  EXPECT_THAT(Rewrite("", "g (float[b,16,4,n] x) => (y) { y = Softmax<axis=1>(x) }"),
               HasOps("ReduceMax Sub Exp ReduceSum Div"));
   EXPECT_THAT(Respell("g (float[b,n,16] x) => (y) { y = Softmax(x) }"), IsUnchanged());
 }

@@ -121,8 +121,7 @@ Value* RelativeLookup(Draft& d, Value*) {
 // The normalizations that the target runs faster in other spellings.
 Value* SlowNorm(Draft& d, Value* x) {
   x = d.FloatOfRank(x, 3);
-  if (d.dice.Coin()) return Reduce(d, "ReduceL2", x, {2}, d.dice.Coin());
-  if (d.dice.Chance(0.3)) return d.Op("Softmax", {x}, {{"axis", int64_t{1}}});
+  if (d.dice.Chance(0.3)) return d.Op("Softmax", {x}, {{"axis", int64_t{0}}});
   if (d.dice.Coin()) return d.Op("Pow", {d.Op("Pow", {x, d.Scalar(x, 2)}), d.Scalar(x, 0.5)});
   Value* sum = d.Op("Add", {x, d.Operand(ElementOf(x), ShapeOf(x))});
   return d.Op("LayerNormalization", {sum, d.Weights(ElementOf(x), {StaticSize(x, -1)})});
