@@ -1,8 +1,11 @@
 #include "verify/trial.h"
 
+#include <algorithm>
+#include <bit>
+
+#include "graph/numbers.h"
 #include "graph/op_traits.h"
 #include "runtime/device.h"
-
 #include "verify/budget.h"
 #include "verify/excuses.h"
 #include "verify/inputs.h"
@@ -11,6 +14,20 @@
 
 namespace onnxopt {
 namespace {
+
+// Whether they hold the very same numbers in other places, which much noise could make look like agreement.
+bool IsRearranged(const Datum& a, const Datum& b) {
+  if (!a.tensor() || !b.tensor() || Identical(*a.tensor(), *b.tensor())) return false;
+  const auto sorted_bits = [](const Tensor& tensor) {
+    std::vector<uint64_t> bits;
+    for (const double x : ToDoubles(tensor).value_or(std::vector<double>()))
+      bits.push_back(std::bit_cast<uint64_t>(x));
+    std::ranges::sort(bits);
+    return bits;
+  };
+  const std::vector<uint64_t> bits = sorted_bits(*a.tensor());
+  return !bits.empty() && bits == sorted_bits(*b.tensor());
+}
 
 // A step of the second model whose twin read something else.
 struct Mismatch {
@@ -73,7 +90,8 @@ class Follower : public Observer {
     if (!pinned.is_stand_in && std::ranges::equal(pinned.outputs, outputs, same)) return absl::OkStatus();
     for (size_t i = 0; i < inputs.size(); ++i) {
       const Comparison comparison = baseline_.Judge(pinned.inputs[i], inputs[i]);
-      if (comparison.agrees) continue;
+      if (comparison.agrees && (pinned.is_stand_in || !IsRearranged(pinned.inputs[i].value, inputs[i])))
+        continue;
       if (!pinned.is_stand_in && mismatches.size() < kMaxMismatches)
         mismatches.push_back({&pinned, i, inputs[i]});
       // A stand-in hides its inputs from the outputs, so they count as outputs themselves.
